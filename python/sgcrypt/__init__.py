@@ -1,0 +1,1 @@
+"""Drive the Linux crypto API with scatterlists of any shape."""

@@ -1,0 +1,13 @@
+"""Packaging: the Python package, and the C sources that it builds for each kernel."""
+
+from setuptools import find_packages, setup
+
+setup(
+    package_dir={"": "python"},
+    packages=find_packages("python"),
+    include_package_data=False,
+    package_data={
+        "sgcrypt": ["py.typed", "csrc/Kbuild", "csrc/*.[ch]", "csrc/kmod/**/*.[ch]"],
+        "sgcrypt.kernels": ["*.config"],
+    },
+)
