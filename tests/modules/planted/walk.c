@@ -46,8 +46,8 @@ static unsigned int entry_length(const struct planted_walk *walk)
 {
 	if (walk->fault == WALK_CLAMPS_ENTRY)
 		return min(walk->sg->length, planted_limits.entry_length_cap);
-	if (walk->fault == WALK_PAIRS_ENTRIES && walk->partner)
-		return min(walk->sg->length, walk->partner->length);
+	if (walk->fault == WALK_PAIRS_ENTRIES)
+		return walk->partner ? min(walk->sg->length, walk->partner->length) : 0;
 	return walk->sg->length;
 }
 
