@@ -1,0 +1,3 @@
+from sgcrypt.cli import main
+
+main()

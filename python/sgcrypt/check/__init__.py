@@ -1,0 +1,1 @@
+"""Checking drivers: cases, oracles, shrinking and reports."""

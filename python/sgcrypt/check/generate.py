@@ -1,0 +1,135 @@
+"""Random cases, from Hypothesis, that combine what the sweep tries alone."""
+
+from typing import Any
+from unittest import mock
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
+
+from sgcrypt.check.case import Case, Forgery
+from sgcrypt.check.subject import Subject
+from sgcrypt.client.layout import Buffer, Layout
+from sgcrypt.strategies import draw_layout, sizes
+
+_USUAL_SIZE = 1 << 17
+"""Few cases are larger than this: the sweep has the large ones, and they cost the most."""
+_CHOICE = st.integers(0, (1 << 62) - 1)
+
+
+class _Dice:
+    """Many small decisions from few draws. Zeros give the plainest case."""
+
+    def __init__(self, draw: st.DrawFn) -> None:
+        self.draw, self._value, self._range = draw, 0, 0
+
+    def below(self, count: int) -> int:
+        if self._range < count << 8:
+            self._value, self._range = self.draw(_CHOICE), 1 << 62
+        self._range //= count
+        self._value, roll = divmod(self._value, count)
+        return roll
+
+    def one_in(self, count: int) -> bool:
+        return self.below(count) == count - 1
+
+    def pick(self, *options: Any) -> Any:
+        return options[self.below(len(options))]
+
+
+def _circumstances(dice: _Dice, subject: Subject, length: int) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "key": subject.key(dice.pick(*subject.key_sizes), dice.below(64)),
+        "iv": subject.iv(dice.below(64)),
+    }
+    for name in ("iv_at", "key_at"):
+        if dice.one_in(4):
+            small = len(fields["key"] or "") <= 256
+            memory = dice.pick("kmalloc", "stack" if small else "slab", "vmap")
+            fields[name] = Buffer(memory, offset=dice.below(16))
+    if subject.rules.counter and dice.one_in(3):
+        bits = 8 * (1 + dice.below(subject.rules.counter.size))
+        blocks = 1 + dice.below(min(255, 1 + length // subject.rules.counter.block))
+        fields["iv"] = subject.iv_before_carry(bits, blocks)
+    if subject.kind != "function":
+        fields["backlog"] = not dice.one_in(8)
+        if length <= _USUAL_SIZE:
+            fields["context"] = dice.pick("process", "process", "atomic", "softirq")
+        if length <= 4096 and dice.one_in(8):
+            fields["requests"] = 2 + dice.below(6)
+            fields["schedule"] = dice.pick("together", "parallel", "serial")
+    return fields
+
+
+def _aead(dice: _Dice, subject: Subject, operation: str, length: int) -> dict[str, Any]:
+    legal = subject.rules.assoc_lengths
+    most = max(0, min(subject.max_size, _USUAL_SIZE) - legal[0])
+    assoc = dice.pick(*legal) if isinstance(legal, tuple) else legal[0] + dice.draw(sizes(most))
+    fields = {"assoc_length": assoc, "tag_size": dice.pick(None, *subject.tag_sizes)}
+    if operation == "decrypt" and dice.one_in(3):
+        room = subject.rules.forgeable(subject.base(length=length, **fields))
+        part = dice.pick(*(name for name, size in room.items() if size))
+        fields["forgery"] = Forgery(part, dice.below(room[part]))
+    return fields
+
+
+def _hash(dice: _Dice, length: int) -> dict[str, Any]:
+    if (finish := dice.pick("digest", "final", "finup")) == "digest":
+        return {}
+    pieces: list[int] = []
+    for _ in range(dice.below(6)):
+        pieces.append(dice.draw(sizes(length - sum(pieces))))
+    return {"finish": finish, "pieces": tuple(pieces), "export": dice.one_in(2)}
+
+
+def _layout(dice: _Dice, subject: Subject, size: int) -> Layout:
+    layout = draw_layout(dice.draw, size, subject.memories, subject.machine.page_size)
+    if subject.kind != "function":
+        return layout
+    last = layout.buffers[-1]
+    return Layout((Buffer(last.memory, offset=last.offset),))
+
+
+@st.composite
+def cases(draw: st.DrawFn, subject: Subject) -> Case:
+    dice, unit = _Dice(draw), subject.rules.unit
+    most = subject.max_size if dice.one_in(16) else min(subject.max_size, _USUAL_SIZE)
+    length = subject.legal_length(draw(sizes(most)) // unit * unit)
+    fields = {"operation": dice.pick(*subject.operations), "length": length}
+    fields |= _circumstances(dice, subject, length)
+    if subject.kind == "aead":
+        fields |= _aead(dice, subject, fields["operation"], length)
+    size = length + fields.get("assoc_length", 0) + subject.algorithm.tag_size
+    fields["src"] = _layout(dice, subject, size)
+    if subject.kind == "hash":
+        fields |= _hash(dice, length)
+    elif dice.one_in(3):
+        fields["in_place"] = dice.pick(
+            "one list", "one list" if subject.kind == "function" else "two lists"
+        )
+    else:
+        fields["dst"] = _layout(dice, subject, size)
+    return subject.base(**fields)
+
+
+def generate(subject: Subject, seed: int, count: int) -> list[Case]:
+    """The same seed gives the same cases. Shrinking is not left to Hypothesis: see shrink.py."""
+    found: list[Case] = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
+        max_examples=max(1, count),
+        database=None,
+        deadline=None,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(cases(subject))
+    def collect(case: Case) -> None:
+        found.append(case)
+
+    # Hypothesis mixes in constants from whatever local modules happen to be imported.
+    with mock.patch.object(providers, "_get_local_constants", lambda: providers.Constants()):  # type: ignore[attr-defined]
+        collect()
+    return list(filter(None, map(subject.usable, found[:count])))

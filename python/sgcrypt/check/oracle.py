@@ -1,0 +1,77 @@
+"""The reference for an algorithm that no library has: the kernel's generic driver."""
+
+import contextlib
+import functools
+import re
+from typing import Any
+
+from sgcrypt.check.case import PAGES, PLAIN
+from sgcrypt.check.contract import Rules
+from sgcrypt.client.cipher import Aead, Skcipher
+from sgcrypt.client.device import Algorithm
+from sgcrypt.client.hash import Hash
+from sgcrypt.client.kernel import Kernel
+from sgcrypt.client.transform import KMALLOC
+from sgcrypt.errors import DeviceError, Error, InputError, UnknownAlgorithmError
+
+_LEAF = re.compile(r"[\w-]+(?![\w(-])")
+_REMEMBERED = 1 << 17
+
+
+class OracleRefusesError(Error):
+    """The generic driver does not take this input, so nothing says what is right."""
+
+
+def leaves(name: str) -> list[str]:
+    """The names in "gcm_base(ctr(aes),ghash)" that are not templates."""
+    return _LEAF.findall(name)
+
+
+def generic_name(kernel: Kernel, algorithm: str) -> str:
+    """The algorithm's name with a generic driver, where there is one, for each of its parts."""
+    kernel.modprobe(*(f"crypto-{leaf}-generic" for leaf in leaves(algorithm)))
+    generic = {
+        it.algorithm: it.name for it in kernel.drivers() if it.name.endswith(("-generic", "-lib"))
+    }
+    return _LEAF.sub(lambda leaf: generic.get(leaf[0], leaf[0]), algorithm)
+
+
+class Oracle:
+    """Computes what `Reference.function` does, on the plainest layout."""
+
+    def __init__(self, kernel: Kernel, algorithm: Algorithm) -> None:
+        self._device, self._rules = kernel.device, Rules(algorithm)
+        self._kind = "skcipher" if algorithm.kind == "function" else algorithm.kind
+        self._name = algorithm.name if algorithm.kind == "function" else algorithm.driver
+        with contextlib.suppress(UnknownAlgorithmError):
+            name = generic_name(kernel, algorithm.name)
+            if (
+                name != algorithm.name
+                and self._device.bind(self._kind, name).name == algorithm.name
+            ):
+                self._name = name
+        self.driver = self._device.bind(self._kind, self._name).driver
+        self._remembered = functools.lru_cache(256)(self._compute)
+        self._transform = functools.lru_cache(4)(self._bind)
+
+    def _bind(self, key: bytes | None, tag_size: int | None) -> Any:
+        key = key and self._rules.key_for_kernel(key, self._device.machine.big_endian)
+        kind = {"skcipher": Skcipher, "aead": Aead, "hash": Hash}[self._kind]
+        return kind(self._device, self._name, key, KMALLOC, tag_size)
+
+    def _compute(self, key: bytes | None, *rest: Any) -> bytes:
+        size = sum(len(it) for it in rest if isinstance(it, bytes))
+        layout = PLAIN if size < self._device.machine.kmalloc_max // 2 else PAGES
+        if self._kind == "hash":
+            return bytes(self._transform(key, None).digest(rest[0], src=layout).data)
+        where = {"iv": rest[0], "src": layout, "dst": layout}
+        if self._kind == "skcipher":
+            return bytes(self._transform(key, None).encrypt(rest[1], **where).data)
+        return bytes(self._transform(key, rest[3]).encrypt(rest[2], assoc=rest[1], **where).data)
+
+    def __call__(self, *arguments: Any) -> bytes:
+        size = sum(len(it) for it in arguments if isinstance(it, bytes))
+        try:
+            return (self._remembered if size < _REMEMBERED else self._compute)(*arguments)
+        except (InputError, DeviceError) as error:
+            raise OracleRefusesError(str(error)) from None

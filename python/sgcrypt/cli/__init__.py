@@ -1,0 +1,35 @@
+"""The `sgcrypt` command. Commands import what they need when they run, so `--help` is quick."""
+
+import signal
+import sys
+import traceback
+
+import typer
+
+from sgcrypt.cli import check, explain, machine, replay
+from sgcrypt.errors import Error
+
+app = typer.Typer(
+    help="Find scatter-gather faults in Linux crypto drivers, in a real kernel.\n\n"
+    "Exit status: 0 nothing failed, 1 a fault was found, 2 could not run.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (check.check, replay.replay, explain.explain, machine.kernels, machine.doctor):
+    app.command()(command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (Error, OSError) as error:
+        print(f"sgcrypt: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Exception:
+        # Python's own status for this is 1, which would say that a driver is at fault.
+        traceback.print_exc()
+        sys.exit(2)

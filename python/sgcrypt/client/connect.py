@@ -1,0 +1,76 @@
+"""The three ways to get a `Kernel`."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from sgcrypt.client.device import Device
+from sgcrypt.client.kernel import Kernel
+from sgcrypt.client.registry import COMMON
+from sgcrypt.errors import UnknownAlgorithmError
+from sgcrypt.sizes import parse_size
+from sgcrypt.transport.link import Link
+from sgcrypt.transport.local import LocalLink
+
+StrPath = str | os.PathLike[str]
+
+
+def _path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _load_common(link: Link) -> None:
+    """Load what udev would on a real machine, and what most runs would have to wait for."""
+    link.modprobe("crypto-aes")
+    device = Device(link)
+    for name in COMMON:
+        with contextlib.suppress(UnknownAlgorithmError):
+            device.bind("skcipher", name)
+
+
+def boot(
+    kernel: StrPath = "6.12",
+    *,
+    devices: Sequence[str] = (),
+    memory: int | str | None = None,
+    cpus: int = 2,
+    append: str = "",
+    qemu_args: Sequence[str] = (),
+) -> Kernel:
+    """A QEMU guest. The first call fetches the kernel and builds the module.
+
+    `memory` is in bytes, or a size such as "2G".
+    """
+    from sgcrypt import kernels
+    from sgcrypt.transport.guest import GuestLink
+    from sgcrypt.transport.qemu import GuestOptions
+
+    size = parse_size(memory) if isinstance(memory, str) else memory
+    options = GuestOptions(size, cpus, append, tuple(qemu_args))
+    target = kernels.resolve(os.fspath(kernel))
+    return Kernel(GuestLink(target, options, devices, _load_common, " ".join(COMMON)))
+
+
+def attach(*, reset: str | None = None) -> Kernel:
+    """The running kernel, after `insmod sgcrypt.ko`. `reset` is a command to run after a hang."""
+    return Kernel(LocalLink(reset))
+
+
+def connect(
+    command: str,
+    *,
+    kernel: StrPath | None = None,
+    relay: StrPath | None = None,
+    module: StrPath | None = None,
+    reset: str | None = None,
+) -> Kernel:
+    """A real machine behind `command`, such as "ssh root@board".
+
+    The relay and sgcrypt.ko are built from the tree `kernel`, unless they are given. `reset` is a
+    command that reboots the machine after a crash.
+    """
+    from sgcrypt.transport.remote import RemoteLink
+
+    spec = None if kernel is None else os.fspath(kernel)
+    return Kernel(RemoteLink(command, spec, _path(relay), _path(module), reset))

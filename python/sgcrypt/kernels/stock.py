@@ -1,0 +1,95 @@
+"""Stock kernels in the cache.
+
+An entry has `image`, `headers/`, `lib/modules/RELEASE/` and `kernel.json`. Nothing in
+it names its own path, so a cache can be moved.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from sgcrypt import cache
+from sgcrypt.kernels import catalog, kconfig
+from sgcrypt.kernels.arch import Arch
+from sgcrypt.kernels.catalog import Wanted
+from sgcrypt.kernels.target import Target
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    arch: Arch
+    page_size: int
+    release: str | None
+    """None until it is cached."""
+    size: int
+    """Bytes on disk."""
+
+
+class _Manifest(NamedTuple):
+    release: str
+    version: str
+    fingerprint: str
+
+
+def offered() -> list[Offer]:
+    return [_offer(name, wanted) for name in catalog.NAMES if (wanted := catalog.parse(name))]
+
+
+def resolve(spec: str, wanted: Wanted) -> Target:
+    entry = cached(wanted) or cache.entry(cache.KERNELS, _key(wanted), lambda to: _make(wanted, to))
+    manifest, arch = _manifest(entry), wanted.flavour.arch
+    own_build = wanted.flavour == catalog.DEBUG
+    return Target(
+        spec=spec,
+        release=manifest.release,
+        arch=arch,
+        image=entry / "image",
+        kdir=entry / "headers",
+        fingerprint=manifest.fingerprint,
+        prefix=arch.prefix,
+        make_flags=(f"ARCH={arch.kbuild}", f"CROSS_COMPILE={arch.prefix}") if own_build else (),
+        installed=entry,
+    )
+
+
+def cached(wanted: Wanted) -> Path | None:
+    """The entry that serves a name. An exact version may be there under its series."""
+    if (entry := cache.root() / cache.KERNELS / _key(wanted)).is_dir():
+        return entry
+    if (
+        wanted.pin
+        and (entry := cached(Wanted(wanted.series, "", wanted.flavour)) or entry).is_dir()
+    ):
+        release, version, _ = _manifest(entry)
+        return entry if wanted.accepts(release, version) else None
+    return None
+
+
+def _key(wanted: Wanted) -> str:
+    if wanted.flavour != catalog.DEBUG:
+        return wanted.key
+    options = kconfig.parse(kconfig.DEBUG.read_text())
+    return f"{wanted.key}-{cache.digest(*map('='.join, sorted(options.items())))[:8]}"
+
+
+def _make(wanted: Wanted, staging: Path) -> None:
+    from sgcrypt.kernels import debian, debug
+
+    fill = debug.build if wanted.flavour == catalog.DEBUG else debian.fetch
+    with cache.workspace(staging) as work:
+        release, version = fill(wanted, staging, work)
+    parts = "image", "headers/.config", "headers/Module.symvers"
+    manifest = _Manifest(release, version, cache.digest(*(staging / part for part in parts)))
+    (staging / "kernel.json").write_text(json.dumps(manifest._asdict()))
+
+
+def _manifest(entry: Path) -> _Manifest:
+    return _Manifest(**json.loads((entry / "kernel.json").read_text()))
+
+
+def _offer(name: str, wanted: Wanted) -> Offer:
+    entry = cached(wanted)
+    release, size = (_manifest(entry).release, cache.size(entry)) if entry else (None, 0)
+    return Offer(name, wanted.flavour.arch, wanted.flavour.page_size, release, size)

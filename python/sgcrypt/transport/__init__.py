@@ -1,0 +1,1 @@
+"""Ways to reach a kernel: this machine, a QEMU guest, or a board behind a command."""

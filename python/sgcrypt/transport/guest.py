@@ -1,0 +1,187 @@
+"""A kernel in QEMU. It boots once, and is restored from a snapshot ever after."""
+
+import contextlib
+import struct
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from sgcrypt import cache, progress, sources
+from sgcrypt.abi import lib
+from sgcrypt.errors import DeviceError, InputError, KernelDiedError, SetupError
+from sgcrypt.kernels import Target, module_bytes
+from sgcrypt.transport import accelerator, initramfs, qemu, snapshot
+from sgcrypt.transport.link import TIMEOUT, Link
+from sgcrypt.transport.qemu import GuestOptions, Qemu
+from sgcrypt.transport.relay import RelayLink
+
+_BOOT_SECONDS = 180.0
+_WAKE_SECONDS = 20.0
+_SIZE = struct.Struct("<I")
+
+DEVICES = {"virtio-crypto": ("cryptodev-backend-builtin", "cryptodev", "virtio_crypto")}
+"""For each device that a guest can have: its back end, the property for that, and its module."""
+
+
+class GuestLink(RelayLink):
+    """`prepare` runs once, before the snapshot. `prepared` names what it does."""
+
+    disposable = True
+    latency = 0.4
+
+    def __init__(
+        self,
+        target: Target,
+        options: GuestOptions,
+        devices: Sequence[str],
+        prepare: Callable[[Link], None],
+        prepared: str,
+    ) -> None:
+        super().__init__()
+        for device in devices:
+            if device not in DEVICES:
+                raise InputError(f"unknown device {device!r}: there is {', '.join(DEVICES)}")
+        accelerator.identity(target)  # Names a missing QEMU before anything is built.
+        self._target, self._options, self._devices = target, options, tuple(dict.fromkeys(devices))
+        self._prepare, self._prepared = prepare, prepared
+        self._relay, self._module = sources.relay(target), sources.device_module(target)
+        self._qemu: Qemu | None = None
+        self._aliases: dict[str, list[Path]] = {}
+        self._asked = b""
+        self.restore()
+
+    @property
+    def target(self) -> Target:
+        return self._target
+
+    @property
+    def qemu(self) -> Qemu:
+        assert self._qemu
+        return self._qemu
+
+    def _start(self, argv: Sequence[str], folder: Path, memory: Path | None) -> None:
+        self.close()
+        size = self._options.megabytes(self._target)
+        self._qemu = Qemu(argv, self._target.image, folder / "initramfs", size, memory)
+        self._asked = b""
+        self._connect(self._qemu.relay, {self._qemu.modprobe.fileno(): self._serve_modprobe})
+
+    def _boot(self, argv: Sequence[str], folder: Path, seconds: float = _BOOT_SECONDS) -> None:
+        try:
+            self._start(argv, folder, None)
+            self._call(None, timeout=seconds)
+            self.insmod(module_bytes(self._module), "")
+            self._prepare(self)
+            self.close_device()
+        except (KernelDiedError, DeviceError) as error:
+            words = error.log if isinstance(error, KernelDiedError) else "\n".join(self.log)
+            last = "\n".join(words.splitlines()[-30:]) or "It printed nothing."
+            raise SetupError(f"{self._target.release} did not boot: {error}\n{last}") from None
+
+    def _snapshot(self, name: str, seconds: float = _BOOT_SECONDS) -> tuple[list[str], Path]:
+        argv = qemu.arguments(self._target, self._options, name)
+
+        def make(folder: Path) -> None:
+            with progress.step(f"Booting {self._target.release} ({name})"):
+                initramfs.build(self._target, self._relay, folder / "initramfs")
+                self._boot(argv, folder, seconds)
+                snapshot.save(self.qemu, folder)
+
+        machine = self._target.fingerprint, accelerator.identity(self._target), *argv
+        key = cache.digest(*machine, self._relay, self._module, self._prepared)
+        return argv, cache.entry("snapshots", key, make)
+
+    def _find_snapshot(self) -> tuple[list[str], Path]:
+        if name := accelerator.known(self._target):
+            return self._snapshot(name)
+        try:
+            name, found = "kvm", self._snapshot("kvm", accelerator.TRIAL_SECONDS)
+        except SetupError:
+            # KVM is to blame only if the same guest boots without it.
+            name, found = "tcg", self._snapshot("tcg")
+        accelerator.remember(self._target, name)
+        return found
+
+    def _wake(self, argv: Sequence[str], folder: Path) -> None:
+        saved = snapshot.read(folder)
+        if saved is None:
+            self._boot(argv, folder)
+            return
+        self._start(argv, folder, saved.memory)
+        self.qemu.load(saved.state)
+        self._call(lib.RELAY_PING, timeout=_WAKE_SECONDS)
+
+    def restore(self) -> bool:
+        try:
+            argv, folder = self._find_snapshot()
+            try:
+                self._wake(argv, folder)
+            except (SetupError, KernelDiedError, OSError):
+                cache.discard(folder)
+                self._wake(*self._find_snapshot())
+            for device in self._devices:
+                self._plug(device)
+        except BaseException:
+            self.close()
+            raise
+        return True
+
+    def _plug(self, device: str) -> None:
+        """Such a device cannot be part of a snapshot, so it is added to the running guest."""
+        backend, link, module = DEVICES[device]
+        bus = {"bus": "hotplug"} if qemu.has_root_port(self._target) else {}
+        self.modprobe(module)
+        self.qemu.command("object-add", **{"qom-type": backend, "id": device})
+        driver = f"{device}-{self._target.arch.virtio}"
+        self.qemu.command("device_add", driver=driver, **{link: device}, **bus)
+        deadline = time.monotonic() + _WAKE_SECONDS
+        while module.encode() not in self.read_file("/proc/crypto"):
+            if time.monotonic() > deadline:
+                raise SetupError(f"{self._target.release} has no working driver for {device}")
+            time.sleep(0.02)
+
+    def _modules(self, name: str, loaded: str) -> list[bytes]:
+        """What `name` needs, less what the text of /proc/modules lists."""
+        if name not in self._aliases:
+            self._aliases[name] = self._target.modules_for(name)
+        present = {line.partition(" ")[0] for line in loaded.splitlines()}
+        return [
+            module_bytes(path)
+            for path in self._aliases[name]
+            if path.name.partition(".")[0].replace("-", "_") not in present
+        ]
+
+    def _serve_modprobe(self) -> None:
+        port = self.qemu.modprobe
+        port.settimeout(TIMEOUT)
+        self._asked += port.recv(1 << 16)
+        if self._asked.endswith(b"\0"):
+            name, _, loaded = self._asked.decode(errors="replace").partition("\n")
+            self._asked = b""
+            images = b"".join(_SIZE.pack(len(it)) + it for it in self._modules(name, loaded))
+            try:
+                port.sendall(_SIZE.pack(len(images)) + images)
+            except TimeoutError:
+                self._die("the kernel stopped while it loaded a module", hung=True)
+
+    def modprobe(self, *names: str) -> None:
+        for name in names:
+            for image in self._modules(name, self.read_file("/proc/modules").decode()):
+                with contextlib.suppress(DeviceError):
+                    self.insmod(image, "")
+
+    def _last_words(self, hung: bool) -> str:
+        if hung and self.trace_hangs:
+            with contextlib.suppress(SetupError):
+                self.qemu.command("inject-nmi")
+                self.qemu.wait(2)
+        complaints = "".join(f"QEMU: {line}\n" for line in self.qemu.complaints().splitlines())
+        words = self.qemu.console() + complaints
+        self.close()
+        return words
+
+    def close(self) -> None:
+        self.dead = True
+        if self._qemu:
+            self._qemu.close()
+            self._qemu = None

@@ -1,0 +1,211 @@
+"""One QEMU process: its command line, its channels and its monitor.
+
+It has no network and no files of its own: memory, console and complaints are descriptors.
+"""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sgcrypt import tools
+from sgcrypt.errors import InputError, SetupError
+from sgcrypt.kernels import Target
+
+_MONITOR_TIMEOUT = 60.0
+_MOST_TEXT = 1 << 20
+
+_KERNEL_ARGUMENTS = (
+    # An oops ends QEMU. Warnings and all else come through the relay.
+    "oops=panic panic=-1 unknown_nmi_panic loglevel=5 printk.time=0 "
+    # A driver that fails its self-test could not be diagnosed.
+    "cryptomgr.notests=1 "
+    # Deadlines belong to the host, and a busy host is no lockup.
+    "nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable no_timer_check "
+    "nokaslr mitigations=off init_on_alloc=0 kasan_multi_shot"
+)
+
+# Emulated, `rep movsb` moves one byte at a time, and a fifth level slows each TLB miss.
+_SLOW_X86_FEATURES = ",erms=off,fsrm=off,la57=off"
+
+
+@dataclass(frozen=True)
+class GuestOptions:
+    """How a guest differs from the default."""
+
+    memory: int | None = None
+    """In bytes."""
+    cpus: int = 2
+    append: str = ""
+    qemu_args: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.memory is not None and self.memory < 64 << 20:
+            raise InputError(f"a guest needs at least 64 MiB of memory, not {self.memory} bytes")
+        if self.cpus < 1:
+            raise InputError(f"a guest needs at least one CPU, not {self.cpus}")
+
+    def megabytes(self, target: Target) -> int:
+        return self.memory >> 20 if self.memory else target.arch.memory
+
+
+def arguments(target: Target, options: GuestOptions, accelerator: str) -> list[str]:
+    """The part of the command line that a snapshot depends on."""
+    arch = target.arch
+    cpu = arch.cpu + (_SLOW_X86_FEATURES if arch.qemu.endswith("x86_64") else "")
+    # The root bus of the Arm machine takes no hot-plugged device.
+    port = ["-device", "pcie-root-port,id=hotplug,chassis=1"] if has_root_port(target) else []
+    return [
+        tools.require(arch.qemu),
+        *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
+        *("-machine", f"{arch.machine},memory-backend=ram", "-accel", accelerator),
+        *("-cpu", "host" if accelerator == "kvm" else cpu, "-smp", str(options.cpus)),
+        *("-m", str(options.megabytes(target)), "-serial", "chardev:console"),
+        *("-device", f"virtio-serial-{arch.virtio},max_ports=3", *port),
+        *("-device", "virtserialport,chardev=relay,nr=1"),
+        *("-device", "virtserialport,chardev=modprobe,nr=2"),
+        *("-append", f"console={arch.console} {_KERNEL_ARGUMENTS} {options.append}"),
+        *options.qemu_args,
+    ]
+
+
+def has_root_port(target: Target) -> bool:
+    return target.arch.machine.startswith("virt")
+
+
+def _tail(descriptor: int) -> str:
+    start = max(0, os.fstat(descriptor).st_size - _MOST_TEXT)
+    return os.pread(descriptor, _MOST_TEXT, start).decode(errors="replace").replace("\r", "")
+
+
+class Qemu:
+    """A running QEMU.
+
+    With `memory`, it waits for `load`, and sees that file copy-on-write. Without, it boots.
+    """
+
+    def __init__(
+        self, argv: Sequence[str], image: Path, initramfs: Path, megabytes: int, memory: Path | None
+    ) -> None:
+        self._resources = contextlib.ExitStack()
+        self._console = self._own(os.memfd_create("console"))
+        self._stderr = self._own(os.memfd_create("stderr"))
+        self._memory = self._own(os.open(memory, os.O_RDONLY) if memory else os.memfd_create("ram"))
+        pairs = {name: socket.socketpair() for name in ("relay", "modprobe", "monitor")}
+        self.relay, self.modprobe, self._monitor = (
+            self._resources.enter_context(ours) for ours, _ in pairs.values()
+        )
+        backend = f"memory-backend-file,id=ram,size={megabytes}M,mem-path=/dev/fd/{self._memory}"
+        argv = [
+            *argv,
+            *("-kernel", str(image), "-initrd", str(initramfs)),
+            *("-object", f"{backend},share={'off' if memory else 'on'}"),
+            *("-chardev", f"file,id=console,path=/dev/fd/{self._console}"),
+            *(("-incoming", "defer") if memory else ()),
+        ]
+        for name, (_, theirs) in pairs.items():
+            argv += ["-chardev", f"socket,id={name},fd={theirs.fileno()}"]
+        self.process = tools.spawn(
+            [*argv, "-mon", "chardev=monitor,mode=control"],
+            stdin=subprocess.DEVNULL,
+            stdout=self._stderr,
+            stderr=self._stderr,
+            pass_fds=[self._console, self._memory, *(pair[1].fileno() for pair in pairs.values())],
+        )
+        for _, theirs in pairs.values():
+            theirs.close()
+        self._monitor.settimeout(_MONITOR_TIMEOUT)
+        self._replies = self._resources.enter_context(self._monitor.makefile("rb"))
+        self._greeted = False
+
+    def _own(self, descriptor: int) -> int:
+        self._resources.callback(os.close, descriptor)
+        return descriptor
+
+    def console(self) -> str:
+        return _tail(self._console)
+
+    def complaints(self) -> str:
+        """What QEMU itself has printed."""
+        return _tail(self._stderr)
+
+    def _next(self, *keys: str) -> dict[str, Any]:
+        """The monitor's next message that has one of `keys`."""
+        for line in self._replies:
+            message: dict[str, Any] = json.loads(line)
+            if any(key in message for key in keys):
+                return message
+        raise ConnectionResetError("it exited")
+
+    def command(self, name: str, descriptors: Sequence[int] = (), /, **arguments: object) -> Any:
+        """Run a QMP command."""
+        if not self._greeted:
+            self._greeted = True
+            self.command("qmp_capabilities")
+        try:
+            call = json.dumps({"execute": name, "arguments": arguments}).encode()
+            socket.send_fds(self._monitor, [call], descriptors)
+            reply = self._next("return", "error")
+        except OSError as error:
+            raise SetupError(f"QEMU failed: {self.complaints().strip() or error}") from None
+        if "error" in reply:
+            raise SetupError(f"QEMU refused {name}: {reply['error']['desc']}")
+        return reply["return"]
+
+    def _migrate(self, command: str) -> socket.socket:
+        """Start moving the state of the devices, but not the memory, over a socket."""
+        wanted = [{"capability": name, "state": True} for name in ("x-ignore-shared", "events")]
+        self.command("migrate-set-capabilities", capabilities=wanted)
+        ours, theirs = socket.socketpair()
+        ours.settimeout(_MONITOR_TIMEOUT)
+        self._resources.enter_context(ours)
+        with theirs:
+            self.command("getfd", [theirs.fileno()], fdname="state")
+        self.command(command, uri="fd:state")
+        return ours
+
+    def _await_migration(self) -> None:
+        status = None
+        while status != "completed":
+            status = self._next("event").get("data", {}).get("status")
+            if status == "failed":
+                raise ConnectionResetError("the migration failed")
+
+    def save(self, memory: Path) -> bytes:
+        """Stop the guest, write its memory to a sparse file, and give the state of its devices."""
+        self.command("stop")
+        try:
+            with self._migrate("migrate").makefile("rb") as stream:
+                state = stream.read()
+            self._await_migration()
+        except OSError as error:
+            raise SetupError(f"QEMU could not save the guest: {error}") from None
+        source = f"/proc/{os.getpid()}/fd/{self._memory}"
+        tools.run(["cp", "--sparse=always", "--no-preserve=mode", source, memory], timeout=600)
+        return state
+
+    def load(self, state: bytes) -> None:
+        """Go on from where `save` stopped."""
+        try:
+            self._migrate("migrate-incoming").sendall(state)
+            self._await_migration()
+        except OSError as error:
+            raise SetupError(
+                f"QEMU could not restore: {self.complaints().strip() or error}"
+            ) from None
+        self.command("cont")
+
+    def wait(self, seconds: float) -> None:
+        """Give QEMU some time to exit by itself."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+
+    def close(self) -> None:
+        self.process.kill()
+        self.wait(_MONITOR_TIMEOUT)
+        self._resources.close()
