@@ -59,6 +59,7 @@ class DriverCheck:
         self._skipped: collections.Counter[str] = collections.Counter()
         self._fault_seconds = settings.fault_seconds
         self._last: Case | None = None
+        self._findings: list[Finding] = []
 
     def _case_file(self, case: Case) -> CaseFile:
         task = self._task
@@ -128,7 +129,9 @@ class DriverCheck:
                     case, result, known.intermittent, True, known.trigger, list(known.depends_on)
                 )
                 self._result.failures.append(replace(self._failure(finding, path), known=True))
-                self._evidence.triggers += [known.trigger] if known.trigger is not None else []
+                if known.trigger is not None:
+                    self._evidence.triggers.append(known.trigger)
+                    self._findings.append(finding)
             elif isinstance(result, Failed):
                 self._investigate(Finding(case, result))
             elif isinstance(result, Skipped):
@@ -159,11 +162,15 @@ class DriverCheck:
         failures = self._result.failures
         self._recognise(finding, failures[index])
         self._evidence.triggers.append(finding.trigger or ())
-        # The same symptom from the same kind of trigger is the same fault, met by another way in.
-        kind = finding.failed.symptom, trigger.topics(finding.trigger or ())
-        if kind in self._kinds and not failures[index].known:
+        if any(self._is_same(finding, it) for it in self._findings):
             self._forget(failures.pop())
-        self._kinds.add(kind)
+        self._findings.append(finding)
+
+    @staticmethod
+    def _is_same(one: Finding, other: Finding) -> bool:
+        """A fault can be met by more ways in than its trigger covers."""
+        triggers = one.trigger or (), other.trigger or ()
+        return one.failed.symptom == other.failed.symptom and trigger.akin(*triggers)
 
     def _count(self, case: Case, passed: Passed) -> None:
         result = self._result
@@ -211,7 +218,6 @@ class DriverCheck:
             runner.subject.max_size = limit
             result.left_out.append(f"sizes over {format_size(limit)}, where the reference stops")
         self._evidence = Evidence(runner)
-        self._kinds: set[object] = set()
         if not kernel.device.link.disposable:
             runner.before_each = self._journal
         result.reference = "an independent library"

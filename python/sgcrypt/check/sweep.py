@@ -95,7 +95,7 @@ def _entry_lengths(subject: Subject) -> _Changes:
 
 
 def _entry_counts(subject: Subject) -> _Changes:
-    block = subject.rules.block
+    block, turns = subject.rules.block, itertools.count(step=5)
     for power in _powers(1 << _MOST_ENTRY_BITS, 1):
         for count, entry in itertools.product((power - 1, power, power + 1), (1, block)):
             if count > 1025 and entry > 1 and count != (1 << 14) + 1:
@@ -104,7 +104,7 @@ def _entry_counts(subject: Subject) -> _Changes:
             layout, length = Layout((first, _REST)), subject.legal_length(count * entry)
             sides = [{"length": length} | it for it in _sides(subject, layout)]
             if count > 1025 and count != (1 << _MOST_ENTRY_BITS) + 1:
-                sides = [{"length": length, "src": layout, "dst": layout}]
+                sides = [sides[next(turns) % len(sides)]]
             yield from _take_turns(subject, sides[::-1] if count % 2 else sides)
 
 

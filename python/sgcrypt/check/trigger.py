@@ -33,15 +33,28 @@ class Condition(Value, frozen=True):
 
 Trigger = tuple[Condition, ...]
 
+_WAYS = ("encrypt", "decrypt", "in_place", "out_of_place")
+
 
 def matches(trigger: Iterable[Condition], case: Features) -> bool:
     return all(condition.holds(case) for condition in trigger)
 
 
-def topics(trigger: Trigger) -> frozenset[str]:
-    """What a trigger is about, whichever list, direction or number it names."""
-    names = {condition.feature.rpartition(".")[2] for condition in trigger}
-    return frozenset(names - {"encrypt", "decrypt", "in_place", "out_of_place"})
+def akin(one: Trigger, other: Trigger) -> bool:
+    """Whether two triggers rest on the same thing, whichever list or direction they name."""
+
+    def topics(trigger: Trigger) -> dict[str, int]:
+        named = {it.feature.rpartition(".")[2].removeprefix("all_"): it.at_least for it in trigger}
+        return {name: least for name, least in named.items() if name not in _WAYS}
+
+    ours, theirs = topics(one), topics(other)
+    shared = {
+        name
+        for name in ours.keys() & theirs.keys()
+        # A threshold moves by a tag or an entry from one direction to the other.
+        if abs(ours[name] - theirs[name]) <= (64 if "length" in name or "longest" in name else 2)
+    }
+    return bool(shared - {"length"}) or shared == ours.keys() == theirs.keys()
 
 
 def variations(subject: Subject, case: Case) -> Iterator[Case]:
@@ -50,6 +63,7 @@ def variations(subject: Subject, case: Case) -> Iterator[Case]:
     yield from (replace(case, operation=it) for it in subject.operations)
     for length in (case.length + subject.rules.unit, case.length + block, 2 * case.length):
         yield shrink.with_length(case, subject.legal_length(length))
+    yield shrink.with_length(case, case.length + -case.length % block)
     yield shrink.with_length(case, subject.legal_length(case.length + 4 * page + 5))
     if subject.kind != "hash":
         odd = case.dst if case.src == PLAIN else case.src

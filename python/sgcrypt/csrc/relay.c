@@ -39,6 +39,7 @@ struct exchange {
 };
 
 static int device = -1;
+static char *window;
 
 static void die(const char *what)
 {
@@ -95,19 +96,15 @@ static int write_file(const char *path, const char *from, size_t size)
 	return result;
 }
 
-static int pass_batch(struct exchange *x)
+static int pass_batch(char *input, char *output)
 {
-	struct sgcrypt_batch *batch = (struct sgcrypt_batch *)x->input;
+	struct sgcrypt_batch *batch = (struct sgcrypt_batch *)input;
 
-	batch->input = htole64((uintptr_t)x->input);
-	batch->output = htole64((uintptr_t)x->output);
+	batch->input = htole64((uintptr_t)input);
+	batch->output = htole64((uintptr_t)output);
 	if (device < 0)
 		device = open("/dev/sgcrypt", O_RDWR | O_CLOEXEC);
-	if (device >= 0 && !ioctl(device, SGCRYPT_IOC_BATCH, batch))
-		return 0;
-	x->output_size = sizeof(*batch);
-	memcpy(x->output, batch, sizeof(*batch));
-	return errno;
+	return device < 0 || ioctl(device, SGCRYPT_IOC_BATCH, batch) ? errno : 0;
 }
 
 static int run_program(struct exchange *x)
@@ -149,8 +146,17 @@ static int serve(uint32_t op, struct exchange *x)
 	long result = 0;
 
 	switch (op) {
+	case RELAY_PING:
+		return !!window;
 	case RELAY_IOCTL:
-		return pass_batch(x);
+		result = pass_batch(x->input, x->output);
+		if (result) {
+			x->output_size = sizeof(struct sgcrypt_batch);
+			memcpy(x->output, x->input, x->output_size);
+		}
+		return result;
+	case RELAY_IOCTL_WINDOW:
+		return pass_batch(window + RELAY_WINDOW_INPUT, window + RELAY_WINDOW_OUTPUT);
 	case RELAY_RUN:
 		return run_program(x);
 	case RELAY_CLOSE:
@@ -223,7 +229,7 @@ static void answer(const struct relay_call *call, int in, int out, int kmsg)
 	reply->output = htole32(x.output_size);
 	log = read_log(kmsg, x.output + x.output_size);
 	reply->log = htole32(log);
-	/* The batch that sets a key starts with it. */
+	/* On a board, a key should not stay in memory. The batch that sets one starts with it. */
 	explicit_bzero(x.input, MIN(x.input_size, 4096));
 	if (write_all(out, reply, sizeof(*reply) + x.output_size + log))
 		die("write");
@@ -292,6 +298,32 @@ static int modprobe(const char *name)
 	return 0;
 }
 
+/* The memory of QEMU's ivshmem device, if the guest has one. */
+static void map_window(void)
+{
+	static const char ivshmem[] = "pci:v00001AF4d00001110";
+	char path[256], id[sizeof(ivshmem)] = "";
+	glob_t found = {};
+	size_t i;
+	int fd;
+
+	glob("/sys/bus/pci/devices/*", 0, NULL, &found);
+	for (i = 0; i < found.gl_pathc && !window; i++) {
+		snprintf(path, sizeof(path), "%s/modalias", found.gl_pathv[i]);
+		read_file(path, id, sizeof(id) - 1);
+		if (strcmp(id, ivshmem))
+			continue;
+		snprintf(path, sizeof(path), "%s/enable", found.gl_pathv[i]);
+		write_file(path, "1", 1);
+		/* Unlike device memory, write-combining memory takes unaligned access. */
+		snprintf(path, sizeof(path), "%s/resource2_wc", found.gl_pathv[i]);
+		fd = open(path, O_RDWR | O_CLOEXEC);
+		window = mmap(NULL, RELAY_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		if (window == MAP_FAILED)
+			window = NULL;
+	}
+}
+
 static int init(void)
 {
 	char *image = map(RELAY_MAX_FILE);
@@ -312,6 +344,7 @@ static int init(void)
 			    read_file(found.gl_pathv[i], image, RELAY_MAX_FILE), ""))
 			die(found.gl_pathv[i]);
 	munmap(image, RELAY_MAX_FILE);
+	map_window();
 
 	/* The CPU that an NMI from the host stops, to show where a driver is stuck. */
 	CPU_SET(0, &first);

@@ -4,6 +4,10 @@
  *
  * The host sends a struct relay_call and its input. The relay answers with a
  * struct relay_reply, the output, and the new records of the kernel log.
+ *
+ * An emulated guest may share a window of memory with the host, which is many
+ * times faster than its port. A batch can then have its input and its output
+ * there.
  */
 #ifndef RELAY_H
 #define RELAY_H
@@ -13,11 +17,17 @@
 #define RELAY_MAGIC	0x79616c72
 #define RELAY_MAX_FILE	0x1000000	/* of a file that is read, or a program's output */
 #define RELAY_MAX_LOG	0x40000		/* in one reply */
+#define RELAY_WINDOW	0x800000
+/* Not round, or both ends of a copy would compete for one slot of QEMU's TLB. */
+#define RELAY_WINDOW_INPUT	0x025000
+#define RELAY_WINDOW_OUTPUT	0x425000
+#define RELAY_WINDOW_SIZE	0x3db000	/* of each */
 
 /* "Text" ends with NUL. */
 enum relay_op {
-	RELAY_PING = 1,		/* answered unasked when the relay starts */
+	RELAY_PING = 1,		/* sent unasked at the start. The error is 1 if there is a window */
 	RELAY_IOCTL,		/* a batch. If it fails, the output is the batch's header */
+	RELAY_IOCTL_WINDOW,	/* the same, in the window. The header comes back in place */
 	RELAY_CLOSE,		/* close the device. The next batch opens it again */
 	RELAY_INSMOD,		/* parameters as text, then the module */
 	RELAY_RMMOD,		/* a name as text */

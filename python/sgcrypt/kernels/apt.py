@@ -67,11 +67,11 @@ class Archive:
 
     def search(self, pattern: str, arch: Arch) -> dict[str, Package]:
         """The packages for an architecture whose whole names match a regular expression."""
-        query = f'?and(?name("^({pattern})$"),?or(?architecture({arch.name}),?architecture(all)))'
+        query = f'?name("^({pattern})$")'
         command = self._command("apt-cache", "show", "--no-all-versions", query)
         output = tools.capture(command, timeout=_LOCAL_SECONDS).stdout.decode(errors="replace")
         packages = (_parse(stanza) for stanza in output.split("\n\n") if "Package: " in stanza)
-        return {package.name: package for package in packages}
+        return {it.name: it for it in packages if it.arch in (arch.name, "all")}
 
     def closure(
         self, names: Iterable[str], arch: Arch, follow: Callable[[str], object]

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sgcrypt import cache, progress, sources
-from sgcrypt.abi import lib
+from sgcrypt import abi, cache, progress, sources
+from sgcrypt.abi import Bytes, lib
 from sgcrypt.errors import DeviceError, InputError, KernelDiedError, SetupError
 from sgcrypt.kernels import Target, module_bytes
 from sgcrypt.transport import accelerator, initramfs, qemu, snapshot
@@ -46,6 +46,7 @@ class GuestLink(RelayLink):
         self._prepare, self._prepared = prepare, prepared
         self._relay, self._module = sources.relay(target), sources.device_module(target)
         self._qemu: Qemu | None = None
+        self._has_window = False
         self._aliases: dict[str, list[Path]] = {}
         self._asked = b""
         self.restore()
@@ -69,7 +70,7 @@ class GuestLink(RelayLink):
     def _boot(self, argv: Sequence[str], folder: Path, seconds: float = _BOOT_SECONDS) -> None:
         try:
             self._start(argv, folder, None)
-            self._call(None, timeout=seconds)
+            self._has_window = self._call(None, timeout=seconds)[0] == 1
             self.insmod(module_bytes(self._module), "")
             self._prepare(self)
             self.close_device()
@@ -109,7 +110,7 @@ class GuestLink(RelayLink):
             return
         self._start(argv, folder, saved.memory)
         self.qemu.load(saved.state)
-        self._call(lib.RELAY_PING, timeout=_WAKE_SECONDS)
+        self._has_window = self._call(lib.RELAY_PING, timeout=_WAKE_SECONDS)[0] == 1
 
     def restore(self) -> bool:
         try:
@@ -139,6 +140,18 @@ class GuestLink(RelayLink):
             if time.monotonic() > deadline:
                 raise SetupError(f"{self._target.release} has no working driver for {device}")
             time.sleep(0.02)
+
+    def ioctl(self, parts: Sequence[Bytes], output: memoryview, timeout: float) -> tuple[int, int]:
+        size = max(sum(map(len, parts)), len(output))
+        if self.dead or not self._has_window or size > lib.RELAY_WINDOW_SIZE:
+            return super().ioctl(parts, output, timeout)
+        window, at = memoryview(self.qemu.window), lib.RELAY_WINDOW_INPUT
+        for part in parts:
+            window[at : at + len(part)] = part
+            at += len(part)
+        errno, _ = self._call(lib.RELAY_IOCTL_WINDOW, timeout=timeout)
+        output[:] = window[lib.RELAY_WINDOW_OUTPUT :][: len(output)]
+        return errno, abi.BATCH.unpack(window, lib.RELAY_WINDOW_INPUT).failed if errno else 0
 
     def _modules(self, name: str, loaded: str) -> list[bytes]:
         """What `name` needs, less what the text of /proc/modules lists."""

@@ -5,7 +5,9 @@ It has no network and no files of its own: memory, console and complaints are de
 
 import contextlib
 import json
+import mmap
 import os
+import re
 import socket
 import subprocess
 from collections.abc import Sequence
@@ -14,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from sgcrypt import tools
+from sgcrypt.abi import lib
 from sgcrypt.errors import InputError, SetupError
 from sgcrypt.kernels import Target
 
@@ -60,13 +63,18 @@ def arguments(target: Target, options: GuestOptions, accelerator: str) -> list[s
     cpu = arch.cpu + (_SLOW_X86_FEATURES if arch.qemu.endswith("x86_64") else "")
     # The root bus of the Arm machine takes no hot-plugged device.
     port = ["-device", "pcie-root-port,id=hotplug,chassis=1"] if has_root_port(target) else []
+    # Under KVM, the guest's mapping of the window would bypass the CPU's caches.
+    shares = accelerator == "tcg" and arch.virtio == "pci"
+    window = ["-device", "ivshmem-plain,memdev=window,master=on"] if shares else []
+    # With an event descriptor, each message would wait for another of QEMU's threads.
+    serial = f"virtio-serial-{arch.virtio},max_ports=3,ioeventfd=off"
     return [
         tools.require(arch.qemu),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
         *("-machine", f"{arch.machine},memory-backend=ram", "-accel", accelerator),
         *("-cpu", "host" if accelerator == "kvm" else cpu, "-smp", str(options.cpus)),
         *("-m", str(options.megabytes(target)), "-serial", "chardev:console"),
-        *("-device", f"virtio-serial-{arch.virtio},max_ports=3", *port),
+        *("-device", serial, *port, *window),
         *("-device", "virtserialport,chardev=relay,nr=1"),
         *("-device", "virtserialport,chardev=modprobe,nr=2"),
         *("-append", f"console={arch.console} {_KERNEL_ARGUMENTS} {options.append}"),
@@ -96,6 +104,10 @@ class Qemu:
         self._console = self._own(os.memfd_create("console"))
         self._stderr = self._own(os.memfd_create("stderr"))
         self._memory = self._own(os.open(memory, os.O_RDONLY) if memory else os.memfd_create("ram"))
+        shared = self._own(os.memfd_create("window"))
+        os.ftruncate(shared, lib.RELAY_WINDOW)
+        self.window = mmap.mmap(shared, lib.RELAY_WINDOW)
+        window = f"memory-backend-file,id=window,size={lib.RELAY_WINDOW},mem-path=/dev/fd/{shared}"
         pairs = {name: socket.socketpair() for name in ("relay", "modprobe", "monitor")}
         self.relay, self.modprobe, self._monitor = (
             self._resources.enter_context(ours) for ours, _ in pairs.values()
@@ -105,6 +117,7 @@ class Qemu:
             *argv,
             *("-kernel", str(image), "-initrd", str(initramfs)),
             *("-object", f"{backend},share={'off' if memory else 'on'}"),
+            *("-object", f"{window},share=on"),
             *("-chardev", f"file,id=console,path=/dev/fd/{self._console}"),
             *(("-incoming", "defer") if memory else ()),
         ]
@@ -115,7 +128,12 @@ class Qemu:
             stdin=subprocess.DEVNULL,
             stdout=self._stderr,
             stderr=self._stderr,
-            pass_fds=[self._console, self._memory, *(pair[1].fileno() for pair in pairs.values())],
+            pass_fds=[
+                self._console,
+                self._memory,
+                shared,
+                *(it.fileno() for _, it in pairs.values()),
+            ],
         )
         for _, theirs in pairs.values():
             theirs.close()
@@ -187,7 +205,9 @@ class Qemu:
             raise SetupError(f"QEMU could not save the guest: {error}") from None
         source = f"/proc/{os.getpid()}/fd/{self._memory}"
         tools.run(["cp", "--sparse=always", "--no-preserve=mode", source, memory], timeout=600)
-        return state
+        # QEMU wants skipped memory at its old address before it restores the device that puts
+        # it there. In the list of memory blocks, a name is followed by a size and that address.
+        return re.sub(rb"(?s)(/window.{8}).{8}", lambda block: block[1] + bytes(8), state, count=1)
 
     def load(self, state: bytes) -> None:
         """Go on from where `save` stopped."""
