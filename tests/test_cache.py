@@ -1,0 +1,126 @@
+"""Entries are complete or absent, whatever happens to the run that makes them."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from sgcrypt import cache
+from sgcrypt.errors import SetupError
+
+
+@pytest.fixture(autouse=True, params=["plain", "a space, a comma"])
+def root(request: pytest.FixtureRequest, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    path = tmp_path / str(request.param)
+    monkeypatch.setenv("SGCRYPT_CACHE", str(path))
+    return path
+
+
+def fill(staging: Path) -> None:
+    (staging / "file").write_text("whole")
+
+
+def python(code: str) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-c", f"import os, sys\nfrom sgcrypt import cache\n{code}"]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+
+def test_digest_follows_content_and_boundaries(tmp_path: Path) -> None:
+    fill(tmp_path)
+    assert cache.digest(tmp_path / "file") == cache.digest("whole") == cache.digest(b"whole")
+    assert cache.digest("ab", "c") != cache.digest("a", "bc")
+
+
+def test_first_runs_at_once_make_one_entry() -> None:
+    made = []
+
+    def slowly(staging: Path) -> None:
+        made.append(staging)
+        time.sleep(0.2)
+        fill(staging)
+
+    def use(_: int) -> str:
+        return (cache.entry("kind", "key", slowly) / "file").read_text()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(use, range(4))) == {"whole"}
+    assert len(made) == 1
+
+
+def test_warm_entry_needs_no_lock() -> None:
+    cache.entry("kind", "key", fill)
+    done = python("cache.entry('kind', 'key', None); print('filelock' in sys.modules)")
+    assert done.stdout == "False\n"
+
+
+@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
+def test_failure_leaves_nothing(root: Path, error: type[BaseException]) -> None:
+    def fail(staging: Path) -> None:
+        fill(staging)
+        raise error
+
+    with pytest.raises(error):
+        cache.entry("kind", "key", fail)
+    assert not list(root.rglob("file"))
+    assert (cache.entry("kind", "key", fill) / "file").exists()
+
+
+def test_full_disk_names_the_cache() -> None:
+    def overflow(_: Path) -> None:
+        Path("/dev/full").write_text("more")
+
+    with pytest.raises(SetupError, match=r"SGCRYPT_CACHE.*No space left"):
+        cache.entry("kind", "key", overflow)
+    assert not cache.entries("kind")
+
+
+def test_next_run_sweeps_up_after_a_killed_one(root: Path) -> None:
+    killed = python(
+        "def make(staging):\n"
+        "    with cache.workspace(staging) as work:\n"
+        "        print(work, end='', flush=True)\n"
+        "        os.kill(os.getpid(), 9)\n"
+        "cache.entry('kind', 'key', make)"
+    )
+    assert killed.returncode == -signal.SIGKILL
+    assert " " not in killed.stdout and Path(killed.stdout).is_dir()
+    cache.entry("other", "key", fill)
+    assert not Path(killed.stdout).exists()
+    assert not list((root / "kind").glob("*/"))
+
+
+def test_sweep_spares_a_live_run() -> None:
+    def make(staging: Path) -> None:
+        fill(staging)
+        assert python("cache.clear()").returncode == 0
+
+    assert (cache.entry("kind", "key", make) / "file").exists()
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_ENTRIES", 1), ("MAX_BYTES", 1)])
+def test_pruning_spares_kernels_and_recent_use(
+    monkeypatch: pytest.MonkeyPatch, limit: str, value: int
+) -> None:
+    keys = ["idle", "used", "used too"]
+    for path in [cache.entry(kind, key, fill) for kind in ("kind", cache.KERNELS) for key in keys]:
+        os.utime(path, (0, 0))
+    monkeypatch.setattr(cache, limit, value)
+    for key in ("used", "used too", "new"):
+        cache.entry("kind", key, fill)
+    cache.entry(cache.KERNELS, "new", fill)
+    assert [path.name for path in cache.entries("kind")] == ["new", "used", "used too"]
+    assert len(cache.entries(cache.KERNELS)) == 4
+
+
+def test_clear_spares_what_is_not_ours(root: Path) -> None:
+    entry = cache.entry("kind", "key", fill)
+    (root / "photos/2020").mkdir(parents=True)
+    cache.clear()
+    cache.discard(entry)
+    assert not entry.exists()
+    assert (root / "photos/2020").exists()
