@@ -105,7 +105,8 @@ def _run_kbuild(
         f"M={source}",
         f"PWD={source}",
         f"KCPPFLAGS={' '.join(flags)}",
-        "CONFIG_DEBUG_INFO_BTF_MODULES=",  # BTF is slow to make, and needs pahole.
+        *kbuild.WITHOUT_BTF,
+        "PAHOLE_VERSION=$(CONFIG_PAHOLE_VERSION)",  # So its version is no cause for a warning.
     ]
     command = kbuild.command(kdir, *settings, *target.make_flags, *args, "modules")
     done = tools.capture(command, env=kbuild.environment(work), timeout=_BUILD_SECONDS, merge=True)

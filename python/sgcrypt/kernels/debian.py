@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sgcrypt import progress
 from sgcrypt.errors import InputError
-from sgcrypt.kernels import kconfig, modules, toolchain
+from sgcrypt.kernels import kbuild, kconfig, modules, toolchain
 from sgcrypt.kernels.apt import Archive, Package
 from sgcrypt.kernels.catalog import Wanted
 
@@ -33,8 +33,8 @@ def fetch(wanted: Wanted, staging: Path, work: Path) -> tuple[str, str]:
         kdir = _install_headers(root, release, staging)
     with progress.step(f"Fetching the compiler of Linux {release}"):
         gcc = int(kconfig.parse((kdir / ".config").read_text())["CONFIG_GCC_VERSION"]) // 10000
-        kbuild = next(name for name in headers.depends if name.startswith("linux-kbuild-"))
-        archive.unpack(toolchain.packages(archive, arch, gcc, kbuild), work / "gcc", f"gcc {gcc}")
+        scripts = next(name for name in headers.depends if name.startswith("linux-kbuild-"))
+        archive.unpack(toolchain.packages(archive, arch, gcc, scripts), work / "gcc", f"gcc {gcc}")
         toolchain.install(work / "gcc", kdir, arch, gcc)
     return release, headers.upstream
 
@@ -79,6 +79,6 @@ def _install_headers(root: Path, release: str, staging: Path) -> Path:
         (generated / name).unlink(missing_ok=True)
     shutil.copytree(generated, kdir, symlinks=True, dirs_exist_ok=True)
     # Only make reads this file. The C headers keep the option, as struct module depends on it.
-    options = kdir / "include/config/auto.conf"
-    options.write_text(options.read_text().replace("CONFIG_DEBUG_INFO_BTF_MODULES=y\n", ""))
+    with (kdir / "include/config/auto.conf").open("a") as options:
+        options.writelines(f"override {setting}\n" for setting in kbuild.WITHOUT_BTF)
     return kdir

@@ -20,7 +20,7 @@ def build(wanted: Wanted, staging: Path, work: Path) -> tuple[str, str]:
     if missing := sorted({package for _, package in needs.missing_for_kernel_build(arch)}):
         raise SetupError(f"the debug kernel needs more tools: apt install {' '.join(missing)}")
     with progress.step(f"Fetching the source of Linux {wanted.series}"):
-        source, version = _fetch(wanted, work)
+        source, version = fetch(wanted, work)
     output = source / "build"
 
     def make(*args: str) -> None:
@@ -44,7 +44,7 @@ def _fragment(arch: Arch) -> str:
     return kconfig.required(arch, bootable=True) + kconfig.DEBUG.read_text()
 
 
-def _fetch(wanted: Wanted, work: Path) -> tuple[Path, str]:
+def fetch(wanted: Wanted, work: Path) -> tuple[Path, str]:
     name = f"linux-source-{wanted.series}"
     archive = Archive(work, wanted.suite, host_arch())
     [package] = archive.closure([name], host_arch(), lambda _: False)

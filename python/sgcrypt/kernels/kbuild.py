@@ -5,6 +5,9 @@ from pathlib import Path
 
 from sgcrypt import tools
 
+WITHOUT_BTF = ("CONFIG_DEBUG_INFO_BTF_MODULES=", "PAHOLE_VERSION=$(CONFIG_PAHOLE_VERSION)")
+"""Skips a module's BTF, which is slow and needs pahole, and the warning of pahole's absence."""
+
 
 def command(directory: Path, *args: str) -> list[str]:
     return ["make", "-s", f"-j{len(os.sched_getaffinity(0))}", "-C", str(directory), *args]
