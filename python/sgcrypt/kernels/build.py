@@ -106,7 +106,6 @@ def _run_kbuild(
         f"PWD={source}",
         f"KCPPFLAGS={' '.join(flags)}",
         *kbuild.WITHOUT_BTF,
-        "PAHOLE_VERSION=$(CONFIG_PAHOLE_VERSION)",  # So its version is no cause for a warning.
     ]
     command = kbuild.command(kdir, *settings, *target.make_flags, *args, "modules")
     done = tools.capture(command, env=kbuild.environment(work), timeout=_BUILD_SECONDS, merge=True)
