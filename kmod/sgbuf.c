@@ -19,11 +19,16 @@ struct sgbuf_walk {
 /* is_vmalloc_or_module_addr(), which Linux 6.1 does not export. */
 static bool sgbuf_is_mapped_area(unsigned long addr)
 {
+#ifdef CONFIG_S390
+	/* Nor does s390 export its module range, which lies above the vmalloc range. */
+	return addr >= VMALLOC_START;
+#else
 #if defined(CONFIG_MODULES) && defined(MODULES_VADDR)
 	if (addr >= MODULES_VADDR && addr < MODULES_END)
 		return true;
 #endif
 	return is_vmalloc_addr((void *)addr);
+#endif
 }
 
 static bool sgbuf_page_exists(struct page *page)

@@ -33,6 +33,13 @@
 #define LOG_RECORD	8192
 #define MAX_ARGUMENTS	64
 
+/* Arm faults on unaligned access to device memory, but not to write-combining memory. */
+#ifdef __powerpc__
+#define WINDOW_FILE	"resource2"
+#else
+#define WINDOW_FILE	"resource2_wc"
+#endif
+
 struct exchange {
 	char *input, *output;
 	size_t input_size, output_size;
@@ -315,8 +322,7 @@ static void map_window(void)
 			continue;
 		snprintf(path, sizeof(path), "%s/enable", found.gl_pathv[i]);
 		write_file(path, "1", 1);
-		/* Unlike device memory, write-combining memory takes unaligned access. */
-		snprintf(path, sizeof(path), "%s/resource2_wc", found.gl_pathv[i]);
+		snprintf(path, sizeof(path), "%s/" WINDOW_FILE, found.gl_pathv[i]);
 		fd = open(path, O_RDWR | O_CLOEXEC);
 		window = mmap(NULL, RELAY_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 		if (window == MAP_FAILED)

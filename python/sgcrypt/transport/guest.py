@@ -130,7 +130,7 @@ class GuestLink(RelayLink):
     def _plug(self, device: str) -> None:
         """Such a device cannot be part of a snapshot, so it is added to the running guest."""
         backend, link, module = DEVICES[device]
-        bus = {"bus": "hotplug"} if qemu.has_root_port(self._target) else {}
+        bus = {"bus": "extra"} if qemu.has_root_port(self._target) else {}
         self.modprobe(module)
         self.qemu.command("object-add", **{"qom-type": backend, "id": device})
         driver = f"{device}-{self._target.arch.virtio}"

@@ -23,7 +23,7 @@ from sgcrypt.kernels import Target
 _MONITOR_TIMEOUT = 60.0
 _MOST_TEXT = 1 << 20
 
-_KERNEL_ARGUMENTS = (
+KERNEL_ARGUMENTS = (
     # An oops ends QEMU. Warnings and all else come through the relay.
     "oops=panic panic=-1 unknown_nmi_panic loglevel=5 printk.time=0 "
     # A driver that fails its self-test could not be diagnosed.
@@ -34,7 +34,7 @@ _KERNEL_ARGUMENTS = (
 )
 
 # Emulated, `rep movsb` moves one byte at a time, and a fifth level slows each TLB miss.
-_SLOW_X86_FEATURES = ",erms=off,fsrm=off,la57=off"
+SLOW_X86_FEATURES = ",erms=off,fsrm=off,la57=off"
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,9 @@ class GuestOptions:
 def arguments(target: Target, options: GuestOptions, accelerator: str) -> list[str]:
     """The part of the command line that a snapshot depends on."""
     arch = target.arch
-    cpu = arch.cpu + (_SLOW_X86_FEATURES if arch.qemu.endswith("x86_64") else "")
+    cpu = arch.cpu + (SLOW_X86_FEATURES if arch.qemu.endswith("x86_64") else "")
     # The root bus of the Arm machine takes no hot-plugged device.
-    port = ["-device", "pcie-root-port,id=hotplug,chassis=1"] if has_root_port(target) else []
+    port = ["-device", "pcie-root-port,id=extra,chassis=1"] if has_root_port(target) else []
     # Under KVM, the guest's mapping of the window would bypass the CPU's caches.
     shares = accelerator == "tcg" and arch.virtio == "pci"
     window = ["-device", "ivshmem-plain,memdev=window,master=on"] if shares else []
@@ -77,7 +77,7 @@ def arguments(target: Target, options: GuestOptions, accelerator: str) -> list[s
         *("-device", serial, *port, *window),
         *("-device", "virtserialport,chardev=relay,nr=1"),
         *("-device", "virtserialport,chardev=modprobe,nr=2"),
-        *("-append", f"console={arch.console} {_KERNEL_ARGUMENTS} {options.append}"),
+        *("-append", f"console={arch.console} {KERNEL_ARGUMENTS} {options.append}"),
         *options.qemu_args,
     ]
 

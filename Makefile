@@ -1,0 +1,60 @@
+# make               sgcrypt.ko, for the running kernel or for KDIR=
+# make install       the same, and install it
+# make run           set up, then `sgcrypt check` (with ARGS=)
+# make test          set up, lint and test
+# make test-all      the same, and on every stock kernel
+# make bench         set up, then measure against the alternatives
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+PYTHON ?= python3
+BIN := .venv/bin
+
+RUN_PACKAGES := python3-venv gcc libc6-dev binutils make kmod cpio xz-utils qemu-system-x86 \
+	debian-archive-keyring
+TEST_PACKAGES := $(RUN_PACKAGES) sparse git zstd busybox-static dropbear-bin openssh-client file \
+	qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+ALL_PACKAGES := $(TEST_PACKAGES) bc bison flex libelf-dev perl qemu-system-ppc qemu-system-misc \
+	gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross gcc-s390x-linux-gnu libc6-dev-s390x-cross \
+	gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
+
+.PHONY: modules install clean run lint test test-all bench
+
+modules:
+	@test -d "$(KDIR)" || { echo "There are no kernel headers at $(KDIR)." \
+		"Install linux-headers-$$(uname -r), or give KDIR=." >&2; exit 2; }
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+
+install: modules
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules_install
+
+clean:
+	rm -f *.ko *.o *.mod *.mod.c .*.o .*.cmd Module.symvers modules.order kmod/*.o kmod/.*.cmd
+
+# $(1): Debian packages. $(2): an extra of the Python package.
+define set-up
+	@sh scripts/install-packages $(1)
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@test .venv/has-$(2) -nt pyproject.toml || \
+		{ echo "Installing sgcrypt into .venv" && $(BIN)/pip install -q -e ".$(filter-out [run],[$(2)])" && touch .venv/has-$(2); }
+endef
+
+run:
+	$(call set-up,$(RUN_PACKAGES),run)
+	$(BIN)/sgcrypt check $(ARGS)
+
+lint:
+	$(call set-up,$(TEST_PACKAGES),dev)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest -n auto --dist worksteal -m "not matrix" $(ARGS)
+
+test-all: lint
+	$(call set-up,$(ALL_PACKAGES),dev)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+bench:
+	$(call set-up,$(RUN_PACKAGES) busybox-static file,bench)
+	$(BIN)/python -m bench $(ARGS)

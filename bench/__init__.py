@@ -1,0 +1,1 @@
+"""`make bench`: sgcrypt beside the alternatives. docs/performance.md has the method."""

@@ -1,0 +1,71 @@
+"""Measure every row, print the table, and write bench/out."""
+
+import json
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+import sgcrypt
+from bench import in_guest, waits, workflows
+from bench.measure import Row
+from sgcrypt.sizes import format_size
+
+OUT = Path(__file__).parent / "out"
+TARGETS = {
+    "start": 15, "recheck": 3, "cases": 10, "small": 4, "batch": 10, "bulk": 1.25, "limit": 0.95,
+    "list": 1.5,
+}  # fmt: skip
+
+
+def _spread(times: list[float]) -> str:
+    middle = statistics.median(times)
+    unit, scale = next(it for it in (("s", 1), ("ms", 1e3), ("us", 1e6)) if middle * it[1] >= 0.1)
+    return f"{middle * scale:.3g} {unit} ({min(times) * scale:.3g} to {max(times) * scale:.3g})"
+
+
+def _show(row: Row) -> Row:
+    target = TARGETS[row.key]
+    verdict = f"{row.ratio:6.2f}x  {'meets' if row.ratio >= target else 'MISSES'} {target}x"
+    print(f"{row.key:8}{_spread(row.ours):30}{_spread(row.baseline):30}{verdict}", flush=True)
+    return row
+
+
+def _plot(curves: dict[str, list[float]]) -> None:
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for (name, rates), marker in zip(curves.items(), "xos^", strict=True):
+        axes.plot(in_guest.SIZES, [rate / 1e6 for rate in rates], marker=marker, label=name)
+    axes.set(xscale="log", xlabel="Request size", ylabel="MB/s, cbc(aes), emulated", ylim=0)
+    axes.set_xticks(in_guest.SIZES, [format_size(size) for size in in_guest.SIZES], size=8)
+    axes.minorticks_off()
+    axes.legend()
+    figure.savefig(OUT / "throughput.svg", metadata={"Date": None, "Creator": None})
+
+
+def main() -> None:
+    os.environ["SGCRYPT_ACCEL"] = "tcg"  # As for virtme-ng, so that the two compare.
+    print(f"{'Key':8}{'sgcrypt: median (range)':30}{'Baseline':30}  Ratio")
+    with sgcrypt.boot() as kernel:
+        loops = in_guest.Loops(kernel)
+        rows, curves = list(map(_show, loops.rows())), loops.throughput()
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        rows += map(_show, workflows.rows(Path(folder)))
+        waited = waits.measure(Path(folder))
+    for name, value in waited.items():
+        print(f"{name:34}{value:.3g}")
+    results = {
+        "ratios": {row.key: round(row.ratio, 3) for row in rows},
+        "seconds": {row.key: {"sgcrypt": row.ours, "baseline": row.baseline} for row in rows},
+        "throughput": {"sizes": in_guest.SIZES, **curves},
+        "waits": waited,
+        "kernel": kernel.release,
+    }
+    OUT.mkdir(exist_ok=True)
+    (OUT / "results.json").write_text(json.dumps(results, indent=2) + "\n")
+    _plot(curves)
+
+
+main()

@@ -1,0 +1,27 @@
+"""Running a shell script under virtme-ng, which shows a guest the host's files and its Python."""
+
+import os
+import sys
+from pathlib import Path
+
+from sgcrypt import tools
+from sgcrypt.kernels import Target
+from sgcrypt.transport import qemu
+
+
+def run(target: Target, script: str, folder: Path, timeout: float = 900) -> str:
+    """Run in `folder`, which the guest can write to, with the settings of our own guests."""
+    programs = Path(sys.executable).parent
+    (folder / "script.sh").write_text(f"set -e\n{script}\n")
+    command: list[str | Path] = [
+        *(programs / "vng", "--run", target.image, "--disable-kvm", "--force-9p"),
+        *("--cpus", "2", "--memory", "1G", "--user", "root", f"--rwdir={folder}", "--cwd", folder),
+        *("--append", qemu.KERNEL_ARGUMENTS, f"--qemu-opts=-cpu max{qemu.SLOW_X86_FEATURES}"),
+        *("--exec", "sh script.sh > output 2>&1"),
+    ]
+    environment = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}:/usr/sbin:/sbin"}
+    done = tools.capture(command, timeout=timeout, env=environment, merge=True)
+    output = (folder / "output").read_text() if (folder / "output").exists() else ""
+    if done.returncode:
+        raise RuntimeError(f"virtme-ng failed:\n{done.stdout.decode(errors='replace')}{output}")
+    return output

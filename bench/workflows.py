@@ -1,0 +1,101 @@
+"""The rows that time what a developer does, against virtme-ng."""
+
+import itertools
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import sgcrypt
+from bench import vng
+from bench.in_guest import HERE, last_block
+from bench.measure import Row, compare, require, wall
+from sgcrypt import kernels, sources
+from sgcrypt.check.generate import generate
+from sgcrypt.check.outcome import Passed
+from sgcrypt.check.probe import probe
+from sgcrypt.check.runner import Runner
+
+COMMAND = [sys.executable, "-m", "sgcrypt"]
+DRIVER = HERE.parent / "examples/driver"
+_FIRST_CIPHERTEXT = """
+import sgcrypt
+with sgcrypt.boot() as kernel:
+    print(kernel.skcipher("cbc(aes)", key=bytes(16)).encrypt(bytes(64), iv=bytes(16)).data.hex())
+"""
+
+
+def run(*command: str | Path, status: int = 0) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, timeout=3600)
+    require(done.returncode == status, f"{command}: {done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def _start(folder: Path) -> Row:
+    """The baseline runs a static C program, and so pays for no Python."""
+    target = kernels.resolve()
+    shutil.copy(target.build_program(HERE / "loops.c", include=[sources.KMOD]), folder / "loops")
+
+    def ours() -> None:
+        require(last_block(64) in run(sys.executable, "-c", _FIRST_CIPHERTEXT), "sgcrypt")
+
+    def baseline() -> None:
+        require(last_block(64) in vng.run(target, "./loops copy 64 0 64", folder), "AF_ALG")
+
+    ours(), baseline()  # type: ignore[func-returns-value]
+    return compare("start", wall(ours), wall(baseline), 3)
+
+
+def _recheck(folder: Path) -> Row:
+    """The baseline rebuilds in place, and has the case as a module that is already built."""
+    target, edits = kernels.resolve(), itertools.count()
+    source, own = (shutil.copytree(DRIVER, folder / name) for name in ("ours", "theirs"))
+    run(*COMMAND, "check", "--module", source, "--max-size=1k", "--out", folder / "out", status=1)
+    [case] = (folder / "out").glob("*.json")
+    run(*COMMAND, "replay", case, "--module", source, "--emit-c", folder / "repro", status=1)
+    for built in (folder / "repro", own):
+        run("make", "-C", built, f"KDIR={target.kdir}")
+
+    def edit(driver: Path) -> None:
+        with (driver / "acme.c").open("a") as file:
+            file.write(f'MODULE_INFO(edit{next(edits)}, "{folder.name}");\n')
+
+    def ours() -> None:
+        edit(source)
+        run(*COMMAND, "replay", case, "--module", source, status=1)
+
+    def baseline() -> None:
+        edit(own)
+        run("make", "-j2", "-C", own, f"KDIR={target.kdir}")
+        script = "insmod theirs/acme.ko; insmod repro/repro.ko; dmesg"
+        require("repro: FAIL" in vng.run(target, script, folder), "the reproducer")
+
+    return compare("recheck", wall(ours), wall(baseline), 3)
+
+
+def _cases(folder: Path) -> Row:
+    shutil.copy(HERE / "af_alg_cases.py", folder)
+    options = "-q -s -p hypothesis -p no:cacheprovider --assert=plain af_alg_cases.py"
+    pytest = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest {options}"
+    seeds = itertools.count(1000)
+
+    def baseline() -> float:
+        output = vng.run(kernels.resolve(), f"modprobe aesni_intel\n{pytest}", folder)
+        return float(re.findall(r"seconds ([\d.]+)", output)[0])
+
+    with sgcrypt.boot() as kernel:
+        runner = Runner(kernel, kernel.device.bind("skcipher", "cbc(aes)"), 1 << 16)
+        probe(runner)
+
+        def ours() -> None:
+            results = [runner.run(case) for case in generate(runner.subject, next(seeds), 1000)]
+            require(sum(isinstance(it, Passed) for it in results) == 1000, "sgcrypt")
+
+        return compare("cases", wall(ours), baseline, 3)
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    yield from (row(folder) for row in (_start, _recheck, _cases))

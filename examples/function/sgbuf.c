@@ -1,0 +1,1 @@
+../../kmod/sgbuf.c

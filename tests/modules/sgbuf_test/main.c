@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Tests of sgbuf. Each logs "ok NAME" or "not ok NAME: why".
+ *
+ * An entry is right if its page exists and, mapped by itself, shows the buffer's
+ * bytes. No two places hold the same bytes, so that takes nothing from sgbuf on trust.
+ */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/io.h>
+#include <linux/kthread.h>
+#include <linux/module.h>
+#include <linux/random.h>
+#include <linux/sched/task_stack.h>
+#include <linux/slab.h>
+#include <linux/vmalloc.h>
+
+#include "sgbuf.h"
+
+#define PAGES	4
+#define SIZE	(PAGES * PAGE_SIZE)
+#define ROOM	64
+
+static bool naive;
+module_param(naive, bool, 0);
+MODULE_PARM_DESC(naive, "Test sg_set_buf() in place of sgbuf");
+
+static unsigned long io_address;
+module_param(io_address, ulong, 0);
+MODULE_PARM_DESC(io_address, "The physical address of some I/O memory");
+
+static u8 module_data[SIZE + PAGE_SIZE];
+static struct scatterlist array[ROOM];
+
+#define REQUIRE(condition) do { if (!(condition)) return #condition; } while (0)
+#define REQUIRE_OK(call) do { const char *why_ = (call); if (why_) return why_; } while (0)
+
+static void report(const char *name, const char *why)
+{
+	if (why)
+		pr_info("not ok %s: %s\n", name, why);
+	else
+		pr_info("ok %s\n", name);
+}
+
+static const char *entry_shows(struct scatterlist *sg, const u8 *buf)
+{
+	unsigned int at = sg->offset, end = at + sg->length, len;
+
+	REQUIRE(sg->length);
+	for (; at < end; at += len, buf += len) {
+		unsigned long pfn = page_to_pfn(sg_page(sg)) + at / PAGE_SIZE;
+		u8 *mapped;
+		bool same;
+
+		REQUIRE(pfn_valid(pfn));
+		REQUIRE(offset_in_page(at) == offset_in_page(buf));
+		len = min_t(unsigned int, end - at, PAGE_SIZE - offset_in_page(at));
+		mapped = kmap_local_page(pfn_to_page(pfn));
+		same = !memcmp(mapped + offset_in_page(at), buf, len);
+		kunmap_local(mapped);
+		REQUIRE(same);
+	}
+	return NULL;
+}
+
+static const char *list_shows(struct scatterlist *sgl, int nents, const u8 *buf, size_t len,
+			      unsigned int max_entry)
+{
+	struct scatterlist *sg;
+	size_t done = 0;
+	int i;
+
+	REQUIRE(nents > 0 && sg_nents(sgl) == nents);
+	for_each_sg(sgl, sg, nents, i) {
+		REQUIRE_OK(entry_shows(sg, buf + done));
+		REQUIRE(!max_entry || sg->length <= max_entry);
+		done += sg->length;
+	}
+	REQUIRE(done == len);
+	REQUIRE(max_entry || nents == PFN_UP(offset_in_page(buf) + len));
+	REQUIRE(sgbuf_check(sgl, nents, buf, len).problem == SGBUF_OK);
+	return NULL;
+}
+
+static const char *range_is_right(const u8 *buf, size_t len, unsigned int max_entry)
+{
+	struct sg_table table;
+	unsigned long flags;
+	const char *why;
+	size_t done;
+	int nents;
+
+	if (naive) {
+		sg_init_one(array, buf, len);
+		return list_shows(array, 1, buf, len, SGBUF_MERGE);
+	}
+	memset(array, 0xff, sizeof(array));
+	local_irq_save(flags);
+	nents = sgbuf_fill(array, ROOM, buf, len, max_entry);
+	local_irq_restore(flags);
+	REQUIRE_OK(list_shows(array, nents, buf, len, max_entry));
+	REQUIRE(sgbuf_count(buf, len, max_entry) == nents);
+
+	REQUIRE(!sgbuf_alloc_table(&table, buf, len, max_entry, GFP_ATOMIC));
+	why = list_shows(table.sgl, table.nents, buf, len, max_entry);
+	sg_free_table(&table);
+	REQUIRE_OK(why);
+
+	for (done = 0; done < len; done += array->length, nents--) {
+		REQUIRE(sgbuf_step(array, buf + done, len - done, max_entry) == array->length);
+		REQUIRE(sg_is_last(array));
+		REQUIRE_OK(entry_shows(array, buf + done));
+	}
+	REQUIRE(!nents);
+	return NULL;
+}
+
+/* Every range that starts and ends at or beside a page boundary, within @size. */
+static const char *ranges_are_right(const u8 *base, size_t size)
+{
+	static const unsigned int caps[] = { SGBUF_PER_PAGE, SGBUF_MERGE, PAGE_SIZE + 100,
+					     PAGE_SIZE / 2 };
+	static const size_t edges[] = { 0, 1, 100, PAGE_SIZE - 1, PAGE_SIZE, PAGE_SIZE + 1,
+					2 * PAGE_SIZE - 1, 2 * PAGE_SIZE, 2 * PAGE_SIZE + 1,
+					SIZE - 1, SIZE };
+	unsigned int start, end, cap;
+
+	REQUIRE(base);
+	sgbuf_begin(base, size);
+	for (start = 0; start < ARRAY_SIZE(edges); start++)
+		for (end = start + 1; end < ARRAY_SIZE(edges) && edges[end] <= size; end++)
+			for (cap = 0; cap < ARRAY_SIZE(caps); cap++)
+				REQUIRE_OK(range_is_right(base + edges[start],
+							  edges[end] - edges[start], caps[cap]));
+	return NULL;
+}
+
+static u8 *filled(u8 *buf, size_t size)
+{
+	if (buf)
+		get_random_bytes(buf, size);
+	return buf;
+}
+
+static void test_allocated(const char *name, u8 *buf)
+{
+	report(name, ranges_are_right(filled(buf, SIZE), SIZE));
+	kvfree(buf);
+}
+
+static int never_runs(void *unused)
+{
+	return 0;
+}
+
+/* The part of a sleeping thread's stack that it has not reached. */
+static void test_stack(void)
+{
+	struct task_struct *task = kthread_create(never_runs, NULL, "sgbuf_test");
+	size_t size = THREAD_SIZE - 3072;
+
+	if (IS_ERR(task))
+		return;
+	filled(task_stack_page(task) + 256, size - 256);
+	report("stack", ranges_are_right(task_stack_page(task), size));
+	kthread_stop(task);
+}
+
+/* @buf maps the pages 0, 1, 3 and 2 of @block. */
+static const char *merging(const u8 *buf, struct page *block)
+{
+	REQUIRE(sgbuf_fill(array, ROOM, buf + 7, SIZE - 7, SGBUF_MERGE) == 3);
+	REQUIRE(sg_page(&array[0]) == block && array[0].length == 2 * PAGE_SIZE - 7);
+	REQUIRE(sg_page(&array[1]) == block + 3 && sg_page(&array[2]) == block + 2);
+	REQUIRE(sgbuf_count(page_address(block), SIZE, SGBUF_MERGE) == 1);
+	REQUIRE(sgbuf_count(page_address(block), SIZE, 2 * PAGE_SIZE) == 2);
+	REQUIRE(sgbuf_count(page_address(block), SIZE, 2 * PAGE_SIZE - 1) == 3);
+	return NULL;
+}
+
+static const char *several_buffers(u8 *buf)
+{
+	struct kvec vec[] = { { buf + PAGE_SIZE - 1, 2 }, { buf, 0 }, { module_data, 1 } };
+
+	REQUIRE(sgbuf_countv(vec, 3, SGBUF_PER_PAGE) == 3);
+	REQUIRE(sgbuf_fillv(array, 3, vec, 3, SGBUF_PER_PAGE) == 3 && sg_nents(array) == 3);
+	REQUIRE_OK(entry_shows(&array[1], buf + PAGE_SIZE));
+	return entry_shows(&array[2], module_data);
+}
+
+static bool finds(unsigned int nents, const u8 *buf, size_t len, enum sgbuf_problem problem,
+		  unsigned int entry, size_t byte)
+{
+	struct sgbuf_fault fault = sgbuf_check(array, nents, buf, len);
+
+	return fault.problem == problem && fault.entry == entry && fault.byte == byte;
+}
+
+static const char *checker(const u8 *buf)
+{
+	REQUIRE(sgbuf_fill(array, ROOM, buf, SIZE, SGBUF_PER_PAGE) == PAGES);
+	REQUIRE(sgbuf_check(array, PAGES, buf, 5).problem == SGBUF_OK);
+	REQUIRE(finds(PAGES, buf + 1, 5, SGBUF_WRONG_OFFSET, 0, 0));
+	REQUIRE(finds(PAGES, NULL, 5, SGBUF_BAD_BUFFER, 0, 0));
+	REQUIRE(finds(2, buf, 2 * PAGE_SIZE, SGBUF_NO_END_MARK, 1, 2 * PAGE_SIZE));
+	array[3].length--;
+	REQUIRE(finds(PAGES, buf, SIZE, SGBUF_TOO_SHORT, 3, SIZE - 1));
+	array[2].length = 0;
+	REQUIRE(finds(PAGES, buf, SIZE, SGBUF_EMPTY_ENTRY, 2, 2 * PAGE_SIZE));
+	array[0].length = SIZE;
+	REQUIRE(finds(PAGES, buf, SIZE, SGBUF_WRONG_PAGE, 0, 2 * PAGE_SIZE));
+	sg_assign_page(array, NULL);
+	REQUIRE(finds(PAGES, buf, SIZE, SGBUF_NO_PAGE, 0, 0));
+	sgbuf_print(KERN_INFO, array, PAGES);
+	return NULL;
+}
+
+static void test_vmap(void)
+{
+	struct page *block = alloc_pages(GFP_KERNEL, 2);
+	struct page *pages[PAGES] = { block, block + 1, block + 3, block + 2 };
+	u8 *buf = block ? filled(vmap(pages, PAGES, VM_MAP, PAGE_KERNEL), SIZE) : NULL;
+
+	report("vmap", ranges_are_right(buf, SIZE));
+	if (!buf)
+		return;
+	report("merging", merging(buf, block));
+	report("several buffers", several_buffers(buf));
+	report("checker", checker(buf));
+	vunmap(buf);
+	__free_pages(block, 2);
+}
+
+static const char *chained(void)
+{
+	size_t size = 100 * PAGE_SIZE + 1;
+	unsigned int cap = size / (2 * SG_MAX_SINGLE_ALLOC + 5);
+	u8 *buf = filled(vmalloc(size), size);
+	const char *why = "no memory";
+	struct sg_table table;
+
+	sgbuf_begin(buf, size);
+	if (buf && !sgbuf_alloc_table(&table, buf, size, cap, GFP_KERNEL)) {
+		why = sg_is_chain(&table.sgl[SG_MAX_SINGLE_ALLOC - 1]) ?
+			list_shows(table.sgl, table.nents, buf, size, cap) : "not chained";
+		sg_free_table(&table);
+	}
+	vfree(buf);
+	return why;
+}
+
+static const char *refuses(const void *buf, size_t len, int err)
+{
+	struct sg_table table;
+	ssize_t step = 0;
+	size_t done = 0;
+	int i;
+
+	REQUIRE(sgbuf_count(buf, len, SGBUF_PER_PAGE) == err);
+	REQUIRE(sgbuf_alloc_table(&table, buf, len, SGBUF_MERGE, GFP_KERNEL) == err);
+	REQUIRE(!table.sgl && !table.nents);
+	REQUIRE(sgbuf_fill(array, ROOM, buf, len, SGBUF_PER_PAGE) == err);
+	for (i = 0; i < ROOM; i++)
+		REQUIRE(!sg_page(&array[i]) && !array[i].length);
+	for (; step >= 0 && done < len; done += step)
+		step = sgbuf_step(array, buf + done, len - done, SGBUF_PER_PAGE);
+	REQUIRE(step == err && !array->length);
+	return NULL;
+}
+
+static const char *small_array(const u8 *buf)
+{
+	struct sg_table table;
+
+	array[2].length = 77;
+	REQUIRE(sgbuf_fill(array, 2, buf + 1, 2 * PAGE_SIZE, SGBUF_PER_PAGE) == -ENOSPC);
+	REQUIRE(!array[0].length && !array[1].length && array[2].length == 77);
+	REQUIRE(sgbuf_fill(array, 0, buf, 1, SGBUF_PER_PAGE) == -ENOSPC);
+	REQUIRE(!sgbuf_count(buf, 0, SGBUF_PER_PAGE) && !sgbuf_fill(array, 1, buf, 0, SGBUF_MERGE));
+	REQUIRE(!sgbuf_alloc_table(&table, buf, 0, SGBUF_PER_PAGE, GFP_KERNEL) && !table.nents);
+	return NULL;
+}
+
+static void test_refusals(void)
+{
+	u8 *buf = vmalloc(SIZE);
+	void __iomem *io = io_address ? ioremap(io_address, PAGE_SIZE) : NULL;
+
+	report("null", refuses(NULL, 1, -EINVAL) ?: refuses((void *)16, 1, -EFAULT));
+	report("wrap", refuses(buf, SIZE_MAX, -EOVERFLOW));
+	report("unmapped", refuses(buf + SIZE - 1, 2, -EFAULT) ?: refuses(buf + SIZE, 1, -EFAULT));
+	report("user", refuses((void *)(current->mm->start_stack & PAGE_MASK), 1, -EFAULT));
+	report("small array", small_array(buf));
+	if (io) {
+		report("io", refuses((__force void *)io, 1, -EFAULT));
+		iounmap(io);
+	}
+	vfree(buf);
+}
+
+static int __init sgbuf_test_init(void)
+{
+	test_allocated("kmalloc", kmalloc(SIZE, GFP_KERNEL));
+	test_allocated("vmalloc", vmalloc(SIZE));
+	if (naive)
+		return 0;
+	test_allocated("kvmalloc", kvmalloc(KMALLOC_MAX_SIZE + 1, GFP_KERNEL));
+	report("module", ranges_are_right(filled(PTR_ALIGN(&module_data[0], PAGE_SIZE), SIZE), SIZE));
+	report("image", ranges_are_right((u8 *)((unsigned long)kthread_stop & PAGE_MASK), SIZE));
+	test_stack();
+	test_vmap();
+	report("chained", chained());
+	test_refusals();
+	return 0;
+}
+module_init(sgbuf_test_init);
+
+static void __exit sgbuf_test_exit(void)
+{
+}
+module_exit(sgbuf_test_exit);
+
+MODULE_DESCRIPTION("Tests of sgbuf");
+MODULE_LICENSE("GPL");

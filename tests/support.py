@@ -1,0 +1,72 @@
+"""What several test files need."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from sgcrypt import sources
+from sgcrypt.kernels.catalog import NAMES
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
+MODULES = ROOT / "tests/modules"
+KEY, IV = bytes(range(32)), bytes(range(100, 116))
+COMMAND = [sys.executable, "-m", "sgcrypt"]
+QUICK = ("--max-size", "64k", "--cases", "20")
+
+KERNELS = [
+    pytest.param(name, marks=() if name in ("6.1", "6.12", "6.1-arm64") else pytest.mark.matrix)
+    for name in NAMES
+]
+"""Every stock kernel. Most are left to `make test-all`."""
+
+
+def cbc(data, key=KEY, iv=IV):
+    return Cipher(algorithms.AES(key), modes.CBC(iv)).encryptor().update(data)
+
+
+def sgcrypt(*arguments, cwd=None, env=None, status=None):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=3600,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert status in (None, done.returncode), done.stdout + done.stderr
+    return done
+
+
+def check(folder, *arguments, status=None):
+    """Run `sgcrypt check`. Gives the process, and the results by driver."""
+    report = folder / "report.json"
+    done = sgcrypt("check", *arguments, "--json", report, "--out", folder / "out", status=status)
+    return done, {it["driver"]: it for it in json.loads(report.read_text())["results"]}
+
+
+def parameter_options(parameters):
+    return [f"--param={name}={value}" for name, value in parameters.items()]
+
+
+def run_in_guest(kernel, source, *arguments):
+    """Build a C program, and run it there. Gives its exit status and output."""
+    link = kernel.device.revive()
+    program = link.target.build_program(source, include=[sources.KMOD])
+    link.write_file("/tmp/program", program.read_bytes())
+    return link.run(["/tmp/program", *arguments], timeout=900)
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value

@@ -1,0 +1,324 @@
+"""The device under bad input and under strain. `make test-all` repeats it on the debug kernel."""
+
+import errno
+import random
+import struct
+import time
+
+import pytest
+from hypothesis import HealthCheck, settings, stateful
+from hypothesis import strategies as st
+
+import sgcrypt
+from sgcrypt import abi, kernels, sources
+from sgcrypt.abi import lib
+from sgcrypt.check import contract
+from sgcrypt.client.batch import Batch, CommandError
+from support import IV, KEY, ROOT, cbc, run_in_guest
+
+DEBUG = pytest.param("6.12-debug", marks=pytest.mark.matrix)
+NAMES = [
+    ("skcipher", "cbc(aes)"),
+    ("skcipher", "cryptd(cbc(aes-generic))"),
+    ("aead", "gcm(aes)"),
+    ("hash", "hmac(sha256)"),
+    ("hash", "cryptd(sha256-generic)"),
+]
+EDGES = [0, 1, 15, 16, 17, 64, 4095, 4096, 4097, 16384, 2**31 - 1, 2**31, 2**32 - 16, 2**32 - 1]
+
+
+@pytest.fixture(params=["6.12", DEBUG])
+def watched(request):
+    """A fresh kernel that has to end with no report in its log, no leak, and working."""
+    with sgcrypt.boot(request.param) as kernel:
+        link = kernel.device.link
+        yield kernel
+        link.close_device()
+        assert kernel.skcipher("cbc(aes)", key=KEY).encrypt(KEY, iv=IV).data == cbc(KEY)
+        assert contract.kernel_report(kernel.log()) is None, kernel.log()
+        link.close_device()
+        link.rmmod("sgcrypt")
+        if kernel.device.machine.kasan:
+            time.sleep(6)  # kmemleak passes over what is younger than five seconds.
+            for _ in range(2):
+                link.write_file("/sys/kernel/debug/kmemleak", b"scan")
+            assert link.read_file("/sys/kernel/debug/kmemleak").decode() == ""
+
+
+def send(kernel, batch):
+    """The errno, and the output."""
+    try:
+        return 0, batch.send(kernel.device.link, 60)
+    except CommandError as error:
+        return error.errno, None
+
+
+def one(kernel, name, *arguments, flags=0):
+    batch = Batch()
+    batch.add(name, *arguments, flags=flags)
+    return send(kernel, batch)[0]
+
+
+def raw(kernel, commands, payload=b"", **header):
+    """Send commands as bytes, behind a payload at offset 40. Gives errno and the failed index."""
+    fields = {"count": len(commands), "version": 1, "flags": 0, "failed": 99999, "reserved": 0}
+    head = abi.BATCH.pack(0, 0, abi.BATCH.size + len(payload), *(fields | header).values())
+    return kernel.device.link.ioctl([head, payload, *commands], memoryview(bytearray(1 << 15)), 60)
+
+
+def pack(name, handle, *arguments, flags=0):
+    op, layout = abi.COMMANDS[name]
+    return layout.pack(op, flags, handle, *arguments)
+
+
+handles = st.sampled_from([1, 2, 3, 4, 0, lib.SGCRYPT_MAX_HANDLES, 2**32 - 1])
+numbers = st.sampled_from(EDGES)
+
+
+class Objects(stateful.RuleBasedStateMachine):
+    """A model of handles, buffers and lists that predicts each errno and each byte."""
+
+    def __init__(self, kernel):
+        super().__init__()
+        self.kernel, self.objects = kernel, {}
+        kernel.device.link.close_device()
+
+    def taken(self, handle):
+        if not 0 < handle < lib.SGCRYPT_MAX_HANDLES:
+            return errno.EBADF
+        return errno.EEXIST if handle in self.objects else 0
+
+    def outside(self, handle, end):
+        if not isinstance(self.objects.get(handle), bytearray):
+            return errno.EBADF
+        return errno.ERANGE if end > len(self.objects[handle]) else 0
+
+    @stateful.rule(
+        handle=handles, memory=st.sampled_from(["kmalloc", "slab", "vmalloc", "vmap"]), size=numbers
+    )
+    def buffer(self, handle, memory, size):
+        batch = Batch()
+        batch.buffer(handle, memory, size)
+        expected = errno.EINVAL if not size else self.taken(handle) or (size > 2**30) * errno.E2BIG
+        assert send(self.kernel, batch)[0] == expected
+        if not expected:
+            self.objects[handle] = bytearray(size)
+
+    @stateful.rule(handle=handles, offset=numbers, data=st.binary(min_size=1, max_size=40))
+    def write(self, handle, offset, data):
+        batch, expected = Batch(), self.outside(handle, offset + len(data))
+        batch.write(handle, offset, data)
+        assert send(self.kernel, batch)[0] == expected
+        if not expected:
+            self.objects[handle][offset : offset + len(data)] = data
+
+    @stateful.rule(handle=handles, offset=numbers, length=numbers)
+    def read(self, handle, offset, length):
+        batch, expected = Batch(), self.outside(handle, offset + length)
+        batch.ask("read", handle, min(length, 16384), offset, length)
+        content = None if expected else self.objects[handle][offset : offset + length]
+        assert send(self.kernel, batch) == (expected, content)
+
+    @stateful.rule(
+        handle=handles, buffer=handles, offset=numbers, length=numbers, count=numbers, step=numbers
+    )
+    def list(self, handle, buffer, offset, length, count, step):
+        batch = Batch()
+        batch.list(handle, [abi.SEGMENT.pack(buffer, offset, length, count, step, 0, 0, 0)])
+        empty = not count or (not length and count > 1)
+        expected = (
+            self.taken(handle)
+            or empty * errno.EINVAL
+            or self.outside(buffer, offset + max(1, (count - 1) * step + length))
+            or (count > lib.SGCRYPT_MAX_ENTRIES) * errno.E2BIG
+        )
+        assert send(self.kernel, batch)[0] == expected
+        if not expected:
+            self.objects[handle] = "list"
+
+    @stateful.rule(handle=handles, count=st.sampled_from([1, 2, 2**32 - 1]))
+    def free(self, handle, count):
+        expected = errno.EBADF * (handle + count > lib.SGCRYPT_MAX_HANDLES)
+        assert one(self.kernel, "free", handle, count) == expected
+        for freed in () if expected else range(handle, handle + count):
+            self.objects.pop(freed, None)
+
+
+def test_a_model_predicts_every_answer(watched):
+    quick = settings(max_examples=60, suppress_health_check=list(HealthCheck))
+    stateful.run_state_machine_as_test(lambda: Objects(watched), settings=quick)
+
+
+def sound_script(rng):
+    """Commands that all succeed, and the payload that they refer to."""
+    kind, name = rng.choice(NAMES)
+    segment = abi.SEGMENT.pack(1, 3, 50, 4, 60, rng.choice([0, 7]), 0, 0)
+    payload = segment + name.encode().ljust(40, b"\0") + rng.randbytes(200).replace(b"\0", b"x")
+    memory = rng.choice([1, 2, 3, 4, 6, 7, 8])
+    commands = [
+        pack("buffer", 1, memory, 300, 0),
+        pack("buffer", 2, 1, 128, 7),
+        pack("write", 1, 120, 0, 100),
+        pack("bind", 3, 72, 0, abi.constant("TYPE", kind)),
+        *([] if "cryptd(sha" in name else [pack("set_key", 3, 2, 0, 16)]),
+        *([pack("set_tag", 3, 12)] if kind == "aead" else []),
+        pack("list", 4, 40, 1, rng.choice([0, 1, 3])),
+        pack("request", 5, 3),
+    ]
+    steps = (
+        [(4, 0, 0), (5, 4, 70), (8, 0, 0), (9, 5, 0), (7, 4, 3)] if kind == "hash" else [(1, 4, 64)]
+    )
+    for action, src, length in steps:
+        dst, assoc = 4 * (kind != "hash"), 9 * (kind == "aead")
+        flags = rng.randrange(32)
+        commands.append(pack("run", 5, action, src, dst, length, assoc, 2, 64, 0, flags=flags))
+        commands.append(pack("status", 5, 512))
+    return [*commands, pack("entries", 4, 1024, 50), pack("read", 1, 4096, 0, 300)], payload
+
+
+def spoil(rng, data):
+    """Change one field to an edge value or a small one, or flip a bit."""
+    data = bytearray(data)
+    if rng.random() < 0.3:
+        data[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
+    else:
+        value = rng.choice([rng.choice(EDGES), rng.randrange(10)])
+        struct.pack_into("<I", data, 4 * rng.randrange(len(data) // 4), value)
+    return bytes(data)
+
+
+def fuzz(kernel, wanted):
+    """Run at least `wanted` commands. Gives the errnos that came."""
+    rng, done, seen = random.Random(wanted), 0, set()
+    for _ in range(50):
+        commands, payload = sound_script(rng)
+        assert raw(kernel, [pack("free", 0, 32), *commands], payload, flags=1)[0] == 0
+    while done < wanted:
+        commands, payload = sound_script(rng)
+        for _ in range(rng.randrange(3)):
+            at = rng.randrange(len(commands))
+            commands[at] = spoil(rng, commands[at])
+        if rng.random() < 0.2:
+            payload = spoil(rng, payload[:32]) + payload[32:]
+        if rng.random() < 0.3:
+            commands.insert(
+                rng.randrange(len(commands)), commands.pop(rng.randrange(len(commands)))
+            )
+        if rng.random() < 0.1:
+            commands.insert(rng.randrange(len(commands)), pack("free", rng.randrange(6), 1))
+        # A stray address would be the relay's own memory, which a command may rightly overwrite.
+        commands = [it for it in commands if not strays(it)]
+        commands.insert(0, pack("free", 0, 32))
+        while commands:
+            error, failed = raw(kernel, commands, payload, flags=1)
+            assert error == 0 or (error in errno.errorcode and failed < len(commands))
+            seen.add(error)
+            done += failed + 1 if error else len(commands)
+            commands = commands[failed + 1 :] if error else []
+        if rng.random() < 0.02:
+            kernel.device.link.close_device()
+    return {errno.errorcode.get(it) for it in seen}
+
+
+def strays(command):
+    op, _, _, first, second = struct.unpack_from("<HHIQQ", command)
+    writes = {1: first, 2: second, 7: first, 9: first, 12: first}.get(op, 0)
+    return 1 << 14 < writes < 1 << 48 or (op == 13 and first > 20)
+
+
+def test_malformed_batches_get_an_errno(watched):
+    seen = fuzz(watched, 200_000 if watched.device.machine.kasan else 10_000)
+    assert {None, "EBADF", "EINVAL", "ERANGE", "E2BIG", "EEXIST", "EOPNOTSUPP", "EFAULT"} <= seen
+
+
+def test_the_header_and_reserved_bits(watched):
+    free = pack("free", 1, 1)
+    assert raw(watched, [free])[0] == 0
+    assert raw(watched, [free], version=2) == (errno.EPROTO, 99999)
+    assert raw(watched, [free], flags=2) == (errno.EINVAL, 99999)
+    assert raw(watched, [free], reserved=1) == (errno.EINVAL, 99999)
+    assert raw(watched, [free], count=lib.SGCRYPT_MAX_COMMANDS + 1) == (errno.E2BIG, 99999)
+    assert raw(watched, [free, pack("free", 1, 1, flags=1)]) == (errno.EINVAL, 1)
+    for at in range(12, abi.COMMAND_SIZE):
+        assert raw(watched, [free[:at] + b"\1" + free[at + 1 :]]) == (errno.EINVAL, 0)
+    assert raw(watched, [pack("bind", 1, 40, 0, 1)], b"x" * 200) == (errno.ENAMETOOLONG, 0)
+
+
+def test_limits_are_refused_at_once(watched):
+    vmalloc, stack = lib.SGCRYPT_MEMORY_VMALLOC, lib.SGCRYPT_MEMORY_STACK
+    assert one(watched, "buffer", 1, vmalloc, 4096, 0) == 0
+    assert one(watched, "buffer", 2, vmalloc, lib.SGCRYPT_MAX_MEMORY, 0) == errno.EDQUOT
+    assert one(watched, "buffer", 2, vmalloc, lib.SGCRYPT_MAX_MEMORY - 4096, 0) == errno.ENOMEM
+    assert one(watched, "buffer", 2, stack, 16, 0) == errno.EINVAL
+    assert raw(watched, [pack("buffer", 2, stack, 769, 0)], flags=1) == (errno.E2BIG, 0)
+    assert one(watched, "sleep", 0, lib.SGCRYPT_MAX_SLEEP + 1) == errno.EINVAL
+    bind = [pack("bind", 3, 40, 0, 1), pack("request", 4, 3)]
+    run = pack("run", 4, 1, 9, 9, lib.SGCRYPT_MAX_LENGTH + 16, 0, 1, 0, 0)
+    assert raw(watched, [*bind, run], b"cbc(aes)\0") == (errno.E2BIG, 2)
+
+
+def test_stack_objects_end_with_their_batch(watched):
+    segment = abi.SEGMENT.pack(1, 0, 16, 1, 0, 0, 0, 0)
+    commands = [pack("buffer", 1, lib.SGCRYPT_MEMORY_STACK, 16, 0), pack("list", 2, 40, 1, 0)]
+    assert raw(watched, commands, segment, flags=1)[0] == 0
+    assert raw(watched, [pack("read", 1, 0, 0, 16)])[0] == errno.EBADF
+    assert raw(watched, [pack("entries", 2, 0, 0)])[0] == errno.EBADF
+
+
+def test_a_hash_step_out_of_order_never_reaches_the_driver(watched):
+    setup = [pack("bind", 1, 40, 0, 3), pack("request", 2, 1), pack("buffer", 3, 1, 64, 0)]
+    assert raw(watched, setup, b"sha256\0")[0] == 0
+    for action, src in ((lib.SGCRYPT_FINAL, 0), (lib.SGCRYPT_EXPORT, 0), (lib.SGCRYPT_IMPORT, 2)):
+        assert one(watched, "run", 2, action, src, 0, 0, 0, 3, 0, 0) == errno.EBADFD
+
+
+@pytest.mark.parametrize(
+    "memory", ["kmalloc", "slab", "vmalloc", "vmap", "stack", "module", "shared"]
+)
+def test_memory_is_zeroed(kernel, memory):
+    batch, handle = Batch(), lib.SGCRYPT_MAX_HANDLES - 1
+    for fill in (0xEE, 0):
+        batch.buffer(handle, memory, 300, fill)
+        batch.read(handle, 0, 300)
+        batch.add("free", handle, 1)
+    assert kernel.device.execute(batch) == b"\xee" * 300 + bytes(300)
+
+
+def test_what_is_reported_has_no_stale_bytes(kernel):
+    batch, handle = Batch(), lib.SGCRYPT_MAX_HANDLES - 1
+    batch.ask("info", 0, abi.KERNEL_INFO.size)
+    offset = batch.bind(handle, "hash", "sha256-generic")
+    batch.add("free", handle, 1)
+    reply = kernel.device.execute(batch)
+    assert abi.KERNEL_INFO.unpack(reply).release.rstrip(b"\0") == kernel.release.encode()
+    names = b"sha256".ljust(128, b"\0"), b"sha256-generic".ljust(128, b"\0")
+    assert abi.TRANSFORM_INFO.unpack(reply, offset) == (*names, 0, 64, 64, 0, 0, 0, 32, 0)
+
+
+@pytest.mark.parametrize("name", ["threads", "freed", "killed", "unprivileged", "unreadable"])
+def test_strain(watched, name):
+    assert run_in_guest(watched, ROOT / "tests/programs/strain.c", name) == (0, "")
+
+
+@pytest.mark.parametrize("watched", [DEBUG], indirect=True)
+def test_each_allocation_failing_in_turn(watched):
+    for knob in ("failslab", "fail_page_alloc"):
+        for name in ("ignore-gfp-wait", "verbose"):
+            watched.device.link.write_file(f"/sys/kernel/debug/{knob}/{name}", b"0")
+    for name in ("min-order", "ignore-gfp-highmem"):
+        watched.device.link.write_file(f"/sys/kernel/debug/fail_page_alloc/{name}", b"0")
+    status, output = run_in_guest(watched, ROOT / "tests/programs/strain.c", "starved")
+    print(output)
+    assert status == 0
+
+
+def test_unloading_is_refused_in_use_and_works_200_times(watched):
+    link = watched.device.link
+    image = kernels.module_bytes(sources.device_module(link.target))
+    with pytest.raises(sgcrypt.ModuleError, match="in use"):
+        watched.rmmod("sgcrypt")
+    for _ in range(200):
+        assert one(watched, "buffer", 1, lib.SGCRYPT_MEMORY_MODULE, 64, 0) == 0
+        link.close_device()
+        link.rmmod("sgcrypt")
+        link.insmod(image, "")

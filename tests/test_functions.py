@@ -1,0 +1,44 @@
+"""Checking a module author's own function."""
+
+import pytest
+
+from support import EXAMPLES, MODULES, QUICK, check, sgcrypt
+
+
+@pytest.mark.parametrize(
+    ("function", "length", "words"),
+    [
+        ("set_buf", 16, ["names a page that does not exist", "take linear memory only"]),
+        ("one_page", 16, ["on another page than the buffer", "one vmalloc_to_page()"]),
+        ("no_offset", 16, ["at the wrong offset", "offset_in_page(buf)"]),
+        ("one_short", 16, ["the list ends before the request does", "sgbuf_count()"]),
+        ("iv_restarted", 4112, ["the IV was restarted", "one request for the whole buffer"]),
+    ],
+)
+def test_a_mistake_is_found_and_explained(tmp_path, function, length, words):
+    _, results = check(tmp_path, function, "--module", MODULES / "mistakes", *QUICK, status=1)
+    [failure] = results[function]["failures"]
+    explanation = " ".join(failure["explanation"].split())
+    assert failure["length"] == length
+    assert [it for it in [*words, "sgbuf_alloc_table"] if it not in explanation] == []
+
+
+def test_right_functions_pass(tmp_path):
+    names = "right", "right_in_pieces", "right_bounced"
+    _, results = check(
+        tmp_path, *names, "--module", MODULES / "mistakes", "--max-size=1M", status=0
+    )
+    assert {it["verdict"] for it in results.values()} == {"pass"}
+
+
+@pytest.mark.parametrize(
+    "kernel", ["6.12", "6.1-arm64", pytest.param("7.3", marks=pytest.mark.matrix)]
+)
+def test_the_example(tmp_path, kernel):
+    options = "--module", EXAMPLES / "function", "--kernel", kernel
+    _, results = check(tmp_path, *options, *QUICK, status=1)
+    assert {name: it["verdict"] for name, it in results.items()} == {
+        "seal_broken": "fail",
+        "seal_fixed": "pass",
+    }
+    sgcrypt("replay", results["seal_broken"]["failures"][0]["case_file"], *options, status=1)

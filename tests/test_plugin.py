@@ -1,0 +1,55 @@
+"""The pytest plugin."""
+
+import planted
+from support import EXAMPLES
+
+CRASH_THEN_GO_ON = """
+from hypothesis import given, settings, strategies as st
+from sgcrypt import Buffer, Layout
+
+@settings(deadline=None, derandomize=True, database=None)
+@given(chain=st.integers(0, 3))
+def test_crashes(kernel, chain):
+    cipher = kernel.skcipher("planted-chain-oops", key=bytes(16))
+    cipher.encrypt(bytes(64), iv=bytes(16), src=Layout([Buffer("kmalloc", entry=16)], chain))
+
+def test_warns(kernel):
+    cipher = kernel.skcipher("planted-split-block", key=bytes(16))
+    cipher.encrypt(bytes(32), iv=bytes(16), dst=Buffer("kmalloc", entry=5))
+
+def test_goes_on(kernel):
+    cipher = kernel.skcipher("planted-chain-oops", key=bytes(16))
+    assert cipher.encrypt(bytes(16), iv=bytes(16)).data
+"""
+
+
+def test_the_example_under_xdist_on_two_kernels(pytester):
+    options = "-n2", "--sgcrypt-kernel=6.1", "--sgcrypt-kernel=6.12"
+    pytester.makepyfile((EXAMPLES / "pytest/test_round_trip.py").read_text())
+    pytester.runpytest_subprocess(*options).assert_outcomes(passed=2)
+
+
+def test_a_crash_is_shrunk_drawn_and_recovered_from(pytester):
+    pytester.makepyfile(CRASH_THEN_GO_ON)
+    only = "--sgcrypt-param=only=chain-oops,split-block"
+    result = pytester.runpytest_subprocess(f"--sgcrypt-module={planted.SOURCE}", only)
+    result.assert_outcomes(passed=1, failed=2)
+    drawn = "src: 4 entries, 64 bytes, chained after every 1"
+    result.stdout.fnmatch_lines(
+        ["*chain=1*", "*sgcrypt lists*", drawn, "*logged a fault: WARNING*"]
+    )
+
+
+def test_it_costs_nothing_where_it_is_not_used(pytester):
+    pytester.makepyfile("""
+        import sys, pytest
+
+        @pytest.fixture
+        def kernel():
+            return "one of my own"
+
+        def test_imports(kernel):
+            ours = {name for name in sys.modules if name.startswith(("sgcrypt", "cffi"))}
+            assert ours == {"sgcrypt", "sgcrypt.pytest_plugin"}
+    """)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)

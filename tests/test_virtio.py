@@ -1,0 +1,36 @@
+"""A stock driver with a real fault: virtio-crypto never ends a request with many entries."""
+
+import pytest
+
+import sgcrypt
+from support import EXAMPLES, QUICK, check
+from support import sgcrypt as cli
+
+DRIVER = "virtio_crypto_aes_cbc"
+VIRTIO = DRIVER, "--device", "virtio-crypto"
+
+
+@pytest.fixture(scope="module")
+def failure(tmp_path_factory):
+    [only] = check(tmp_path_factory.mktemp("virtio"), *VIRTIO, status=1)[1][DRIVER]["failures"]
+    return only
+
+
+def test_it_is_found_reproduced_and_can_be_known(failure, tmp_path):
+    assert failure["symptom"] == "hang"
+    assert "entries in both lists together, fails with" in failure["explanation"]
+    assert "QEMU: qemu-system-x86_64: virtio:" in failure["explanation"]
+
+    cli("replay", failure["case_file"], "--emit-c", tmp_path / "repro", status=1)
+    with sgcrypt.boot(devices=["virtio-crypto"]) as kernel:
+        kernel.insmod(tmp_path / "repro", seconds=2)
+        assert kernel.log().endswith("repro: the request did not complete in 2 s\nrepro: FAIL\n")
+
+    known = "--known", failure["case_file"].rpartition("/")[0]
+    check(tmp_path, *VIRTIO, *known, "--seed", 3, status=0)
+    beside = "cbc-acme", "--module", EXAMPLES / "driver"
+    _, results = check(tmp_path, *VIRTIO, *beside, *known, *QUICK, status=1)
+    assert {name: it["failures"][0]["known"] for name, it in results.items()} == {
+        DRIVER: True,
+        "cbc-acme": False,
+    }
