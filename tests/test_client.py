@@ -95,7 +95,7 @@ def test_data_may_be_any_buffer(aes):
     [
         (lambda k, _: k.skcipher("cbc(aez)", key=KEY), r"did you mean .*cbc\(aes\)"),
         (lambda k, _: k.skcipher("sha256", key=KEY), "is of type hash"),
-        (lambda k, _: k.skcipher("x" * 200, key=KEY), "cannot be the name"),
+        (lambda k, _: k.skcipher("x" * 200, key=KEY), "has no skcipher named"),
         (lambda k, _: k.skcipher("cbc(aes)", key=bytes(17)), "key of 17 bytes.*16 to 32"),
         (lambda k, _: k.skcipher("cbc(aes)", key="secret"), "key must be bytes"),
         (lambda k, _: k.aead("gcm(aes)", key=KEY, tag_size=5), "refuses a tag of 5"),
