@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from sgcrypt import kernels
@@ -55,6 +55,13 @@ def _check_here(
     return result
 
 
+def _unload(kernel: Kernel) -> None:
+    for name in reversed(list(kernel.modules)):
+        with contextlib.suppress(Error):
+            if not kernel.device.link.dead:
+                kernel.rmmod(name)
+
+
 class Session:
     """`report` is up to date at all times. `done` is called with each final result."""
 
@@ -68,52 +75,31 @@ class Session:
     def _set(self, index: int, result: Result) -> None:
         self.report.results[index] = result
 
-    def _job(self, site: Site, task: Task, blank: Result, send: jobs.Send) -> None:
-        """Each driver has a guest of its own, so its damage reaches no other."""
-        try:
-            with site.open() as kernel:
-                send(
-                    DriverCheck(
-                        kernel, task, self._settings, _origin(site), self._known, send
-                    ).run()
-                )
-        except Error as error:
-            blank.reason = str(error)
-            send(blank)
-
-    @contextlib.contextmanager
-    def _opened(
-        self, site: Site, names: Sequence[str], everything: bool
-    ) -> Iterator[tuple[Kernel, list[Task]]]:
-        with site.open_bare() as kernel:
-            before = kernel.drivers()
-            try:
-                kernel.load(site.modules, site.parameters)
-                yield kernel, select(kernel, names, everything, site.devices, before)
-            finally:
-                for name in reversed(list(kernel.modules)) if not site.is_guest else ():
-                    with contextlib.suppress(Error):
-                        if not kernel.device.link.dead:
-                            kernel.rmmod(name)
+    def _check(self, kernel: Kernel, site: Site, task: Task, changed: jobs.Send) -> None:
+        changed(_check_here(kernel, task, self._settings, _origin(site), self._known, changed))
 
     def _add(self, site: Site, names: Sequence[str], everything: bool) -> None:
         """Find a kernel's drivers. Those of a real machine are checked at once, in turn."""
-        with self._opened(site, names, everything) as (kernel, tasks):
+        with site.open_bare() as kernel, contextlib.ExitStack() as leaving:
+            if not site.is_guest:
+                leaving.callback(_unload, kernel)
+            before = kernel.drivers()
+            kernel.load(site.modules, site.parameters)
+            tasks = select(kernel, names, everything, site.devices, before)
             first = len(self.report.results)
             self.report.results += [blank_result(kernel, task) for task in tasks]
             for index, task in enumerate(tasks, first):
+                job = functools.partial(self._check, kernel, site, task)
                 if not site.is_guest:
-                    changed = functools.partial(self._set, index)
-                    changed(
-                        _check_here(
-                            kernel, task, self._settings, _origin(site), self._known, changed
-                        )
-                    )
+                    job(functools.partial(self._set, index))
                     self._done(self.report.results[index])
                 elif not task.reason:
-                    job = functools.partial(self._job, site, task, self.report.results[index])
                     self._guest_jobs.append((index, job))
+            if site.is_guest and len(tasks) > 1 and kernel.device.steps:
+                kernel.restore()  # Makes the checkpoint once, for all the jobs.
         if site.is_guest:
+            # Each job restores this kernel in its own process, so it has a guest of its own.
+            kernel.device.closed = False
             size = site.memory or kernels.resolve(site.spec).arch.memory << 20
             self._guest_bytes = max(self._guest_bytes, size)
 

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import threading
 import weakref
-from collections.abc import Callable
 
 import msgspec
 
@@ -15,7 +14,7 @@ from sgcrypt.client.geometry import Machine
 from sgcrypt.client.layout import Layout
 from sgcrypt.client.stage import FIRST_HANDLE, Stage
 from sgcrypt.errors import InputError, KernelDiedError, UnknownAlgorithmError
-from sgcrypt.transport.link import TIMEOUT, Link
+from sgcrypt.transport.link import TIMEOUT, Link, Step
 
 
 class Algorithm(msgspec.Struct, frozen=True):
@@ -50,14 +49,15 @@ class Handle:
 
 
 class Device:
-    def __init__(self, link: Link, on_reboot: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, link: Link) -> None:
         self.link = link
         self.timeout = TIMEOUT
         self.lock = threading.RLock()
         self.closed = False
         self.last_lists: dict[str, tuple[Layout, int]] = {}
         """Layout and size of each list of the latest request, for failure reports."""
-        self._on_reboot = on_reboot
+        self.steps: dict[str, Step] = {}
+        """What a fresh kernel needs to be like this one, in order."""
         self._generation = 0
         self._forget_handles()
         self.machine = self.describe()
@@ -82,8 +82,7 @@ class Device:
     def restore(self) -> None:
         with self.lock:
             self._forget_handles()
-            if self.link.restore():
-                self._on_reboot()
+            self.link.restore(list(self.steps.values()))
 
     def revive(self) -> Link:
         """The link, restored first if the kernel has died."""

@@ -1,6 +1,8 @@
 """A kernel under test, wherever it runs."""
 
+import functools
 import gc
+import operator
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +17,7 @@ from sgcrypt.client.hash import Hash
 from sgcrypt.client.layout import Buffer, LayoutLike, as_layout, require_count
 from sgcrypt.client.stage import Entry, Stage, entries
 from sgcrypt.client.transform import KMALLOC, require_size
-from sgcrypt.transport.link import Link
+from sgcrypt.transport.link import Link, Step
 
 if TYPE_CHECKING:
     from sgcrypt.client.modules import Module, Parameter
@@ -30,9 +32,8 @@ class Kernel:
     def __init__(self, link: Link) -> None:
         self.modules: dict[str, Module] = {}
         """What `insmod` has loaded."""
-        self._probed: list[str] = []
         try:
-            self.device = Device(link, self._reload)
+            self.device = Device(link)
         except BaseException:
             link.close()
             raise
@@ -101,17 +102,18 @@ class Kernel:
         with self.device.lock:
             prepared = modules.prepare(self.device.revive(), paths, parameters)
             for module in prepared:
-                if self.modules.pop(module.name, None):
-                    self._free_unused()
-                modules.load(self.device.link, module)
+                self._forget(module.name)
+                self._free_unused()
+                self._do(f"insmod {module.name}", functools.partial(modules.load, module=module))
                 self.modules[module.name] = module
         return [module.name for module in prepared]
 
     def modprobe(self, *names: str) -> None:
         """Load those of the kernel's own modules that exist and will load."""
         with self.device.lock:
-            self.device.revive().modprobe(*names)
-            self._probed += names
+            for name in names:
+                if f"modprobe {name}" not in self.device.steps:
+                    self._do(f"modprobe {name}", operator.methodcaller("modprobe", name))
 
     def rmmod(self, name: str) -> None:
         from sgcrypt.client import modules
@@ -119,7 +121,7 @@ class Kernel:
         with self.device.lock:
             self._free_unused()
             modules.unload(self.device.revive(), name)
-            self.modules.pop(name.replace("-", "_"), None)
+            self._forget(name.replace("-", "_"))
 
     def log(self) -> str:
         """What the kernel has logged since this object was made: the last 20,000 lines."""
@@ -133,15 +135,15 @@ class Kernel:
         """Start again from a fresh guest, with the same modules. A real machine is not rebooted."""
         self.device.restore()
 
+    def _do(self, name: str, step: Step) -> None:
+        step(self.device.revive())
+        self.device.steps[name] = step
+
+    def _forget(self, module: str) -> None:
+        self.modules.pop(module, None)
+        self.device.steps.pop(f"insmod {module}", None)
+
     def _free_unused(self) -> None:
         """A transform that is only waiting for the garbage collector would pin its module."""
         gc.collect()
         self.device.collect()
-
-    def _reload(self) -> None:
-        self.device.link.modprobe(*self._probed)
-        if self.modules:
-            from sgcrypt.client import modules
-
-            for module in self.modules.values():
-                modules.load(self.device.link, module)

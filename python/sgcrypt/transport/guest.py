@@ -5,14 +5,15 @@ import struct
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sgcrypt import abi, cache, progress, sources
 from sgcrypt.abi import Bytes, lib
-from sgcrypt.errors import DeviceError, InputError, KernelDiedError, SetupError
+from sgcrypt.errors import DeviceError, InputError, KernelDiedError, ModuleError, SetupError
 from sgcrypt.kernels import Target, module_bytes
 from sgcrypt.transport import accelerator, initramfs, qemu, snapshot
-from sgcrypt.transport.link import TIMEOUT, Link
-from sgcrypt.transport.qemu import GuestOptions, Qemu
+from sgcrypt.transport.link import TIMEOUT, Link, Step
+from sgcrypt.transport.qemu import GuestOptions, Memory, Qemu, copy_memory
 from sgcrypt.transport.relay import RelayLink
 
 _BOOT_SECONDS = 180.0
@@ -21,6 +22,12 @@ _SIZE = struct.Struct("<I")
 
 DEVICES = {"virtio-crypto": ("cryptodev-backend-builtin", "cryptodev", "virtio_crypto")}
 """For each device that a guest can have: its back end, the property for that, and its module."""
+
+
+class _Checkpoint(NamedTuple):
+    steps: tuple[Step, ...]
+    memory: Memory
+    state: bytes
 
 
 class GuestLink(RelayLink):
@@ -46,6 +53,7 @@ class GuestLink(RelayLink):
         self._prepare, self._prepared = prepare, prepared
         self._relay, self._module = sources.relay(target), sources.device_module(target)
         self._qemu: Qemu | None = None
+        self._checkpoint: _Checkpoint | None = None
         self._has_window = False
         self._aliases: dict[str, list[Path]] = {}
         self._asked = b""
@@ -60,16 +68,19 @@ class GuestLink(RelayLink):
         assert self._qemu
         return self._qemu
 
-    def _start(self, argv: Sequence[str], folder: Path, memory: Path | None) -> None:
+    def _start(
+        self, argv: Sequence[str], folder: Path, memory: Memory | Path, incoming: bool
+    ) -> None:
         self.close()
         size = self._options.megabytes(self._target)
-        self._qemu = Qemu(argv, self._target.image, folder / "initramfs", size, memory)
+        self._qemu = Qemu(argv, self._target.image, folder / "initramfs", size, memory, incoming)
         self._asked = b""
         self._connect(self._qemu.relay, {self._qemu.modprobe.fileno(): self._serve_modprobe})
 
-    def _boot(self, argv: Sequence[str], folder: Path, seconds: float = _BOOT_SECONDS) -> None:
+    def _boot(self, argv: Sequence[str], folder: Path, seconds: float = _BOOT_SECONDS) -> Memory:
+        memory = Memory()
         try:
-            self._start(argv, folder, None)
+            self._start(argv, folder, memory, incoming=False)
             self._has_window = self._call(None, timeout=seconds)[0] == 1
             self.insmod(module_bytes(self._module), "")
             self._prepare(self)
@@ -78,6 +89,7 @@ class GuestLink(RelayLink):
             words = error.log if isinstance(error, KernelDiedError) else "\n".join(self.log)
             last = "\n".join(words.splitlines()[-30:]) or "It printed nothing."
             raise SetupError(f"{self._target.release} did not boot: {error}\n{last}") from None
+        return memory
 
     def _snapshot(self, name: str, seconds: float = _BOOT_SECONDS) -> tuple[list[str], Path]:
         argv = qemu.arguments(self._target, self._options, name)
@@ -85,8 +97,8 @@ class GuestLink(RelayLink):
         def make(folder: Path) -> None:
             with progress.step(f"Booting {self._target.release} ({name})"):
                 initramfs.build(self._target, self._relay, folder / "initramfs")
-                self._boot(argv, folder, seconds)
-                snapshot.save(self.qemu, folder)
+                memory = self._boot(argv, folder, seconds)
+                snapshot.save(self.qemu, memory, folder)
 
         machine = self._target.fingerprint, accelerator.identity(self._target), *argv
         key = cache.digest(*machine, self._relay, self._module, self._prepared)
@@ -103,29 +115,46 @@ class GuestLink(RelayLink):
         accelerator.remember(self._target, name)
         return found
 
-    def _wake(self, argv: Sequence[str], folder: Path) -> None:
+    def _wake(self, argv: Sequence[str], folder: Path, memory: Memory | Path, state: bytes) -> None:
+        self._start(argv, folder, memory, incoming=True)
+        self.qemu.load(state)
+        self._has_window = self._call(lib.RELAY_PING, timeout=_WAKE_SECONDS)[0] == 1
+
+    def _resume(self, argv: Sequence[str], folder: Path, steps: Sequence[Step]) -> None:
+        """Steps are slow under emulation, so a checkpoint keeps their result for the next time."""
         saved = snapshot.read(folder)
         if saved is None:
             self._boot(argv, folder)
+            self._take(steps)
             return
-        self._start(argv, folder, saved.memory)
-        self.qemu.load(saved.state)
-        self._has_window = self._call(lib.RELAY_PING, timeout=_WAKE_SECONDS)[0] == 1
+        done, kept = 0, self._checkpoint
+        if kept and kept.steps == tuple(steps[: len(kept.steps)]):
+            done, saved = len(kept.steps), snapshot.Snapshot(kept.memory.path, kept.state)
+        if done < len(steps):
+            memory = Memory()
+            copy_memory(saved.memory, memory.path)
+            self._wake(argv, folder, memory, saved.state)
+            self._take(steps[done:])
+            self._checkpoint = _Checkpoint(tuple(steps), memory, self.qemu.save())
+            saved = snapshot.Snapshot(memory.path, self._checkpoint.state)
+        self._wake(argv, folder, *saved)
 
-    def restore(self) -> bool:
+    def restore(self, steps: Sequence[Step] = ()) -> None:
         try:
             argv, folder = self._find_snapshot()
             try:
-                self._wake(argv, folder)
+                self._resume(argv, folder, steps)
+            except ModuleError:
+                raise
             except (SetupError, KernelDiedError, OSError):
                 cache.discard(folder)
-                self._wake(*self._find_snapshot())
+                self._checkpoint = None
+                self._resume(*self._find_snapshot(), steps)
             for device in self._devices:
                 self._plug(device)
         except BaseException:
             self.close()
             raise
-        return True
 
     def _plug(self, device: str) -> None:
         """Such a device cannot be part of a snapshot, so it is added to the running guest."""

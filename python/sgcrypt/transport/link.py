@@ -3,7 +3,7 @@
 import abc
 import collections
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from sgcrypt import tools
@@ -17,6 +17,9 @@ TIMEOUT = 120.0
 """Seconds of silence after which a kernel is given up, unless the caller knows better."""
 
 LOG_LINES = 20_000
+
+Step = Callable[["Link"], None]
+"""Something that was done to a kernel, such as loading a module."""
 
 
 class Link(abc.ABC):
@@ -79,8 +82,8 @@ class Link(abc.ABC):
         """Bring `log` up to date."""
 
     @abc.abstractmethod
-    def restore(self) -> bool:
-        """Get as close to a fresh kernel as the machine allows. True if it was rebooted."""
+    def restore(self, steps: Sequence[Step] = ()) -> None:
+        """Get as close to a fresh kernel as the machine allows. A reboot is followed by `steps`."""
 
     @abc.abstractmethod
     def close(self) -> None: ...
@@ -89,6 +92,10 @@ class Link(abc.ABC):
         """Load those of the kernel's own modules that exist and will load."""
         for name in names:
             self.run(["modprobe", "-q", "--", name])
+
+    def _take(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            step(self)
 
     def run_reset(self) -> None:
         if self.reset is None:

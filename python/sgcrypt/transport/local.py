@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from sgcrypt import abi, tools
 from sgcrypt.abi import Bytes, ffi, lib
 from sgcrypt.errors import DeviceError, KernelDiedError, KernelHangError, SetupError
-from sgcrypt.transport.link import TIMEOUT, Link, refusal
+from sgcrypt.transport.link import TIMEOUT, Link, Step, refusal
 
 if TYPE_CHECKING:
     from sgcrypt.kernels import Target
@@ -156,13 +156,12 @@ class LocalLink(Link):
             except BrokenPipeError:  # Records were overwritten before they were read.
                 continue
 
-    def restore(self) -> bool:
+    def restore(self, steps: Sequence[Step] = ()) -> None:
         if self.dead:
             self.run_reset()
             self._calls.put(None)
             self._start_worker()
         self.close_device()
-        return False
 
     def close(self) -> None:
         if self._kmsg >= 0:

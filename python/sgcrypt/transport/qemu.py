@@ -10,6 +10,7 @@ import os
 import re
 import socket
 import subprocess
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,19 +92,45 @@ def _tail(descriptor: int) -> str:
     return os.pread(descriptor, _MOST_TEXT, start).decode(errors="replace").replace("\r", "")
 
 
+def copy_memory(source: Path, target: Path) -> None:
+    """Most of a guest's memory is zeros, which become holes."""
+    command = ["cp", "--sparse=always", "--no-preserve=mode", str(source), str(target)]
+    tools.run(command, timeout=600, failure="cannot save the guest's memory")
+
+
+class Memory:
+    """A guest's memory that has no name on disk, and goes when this does."""
+
+    def __init__(self) -> None:
+        self._descriptor = os.memfd_create("ram")
+        weakref.finalize(self, os.close, self._descriptor)
+
+    @property
+    def path(self) -> Path:
+        return Path(f"/proc/{os.getpid()}/fd/{self._descriptor}")
+
+
 class Qemu:
     """A running QEMU.
 
-    With `memory`, it waits for `load`, and sees that file copy-on-write. Without, it boots.
+    It writes to a `Memory`, and sees a `Path` copy-on-write. With `incoming`, it waits for `load`.
     """
 
     def __init__(
-        self, argv: Sequence[str], image: Path, initramfs: Path, megabytes: int, memory: Path | None
+        self,
+        argv: Sequence[str],
+        image: Path,
+        initramfs: Path,
+        megabytes: int,
+        memory: Memory | Path,
+        incoming: bool,
     ) -> None:
+        writes = isinstance(memory, Memory)
+        path = memory.path if isinstance(memory, Memory) else memory
         self._resources = contextlib.ExitStack()
         self._console = self._own(os.memfd_create("console"))
         self._stderr = self._own(os.memfd_create("stderr"))
-        self._memory = self._own(os.open(memory, os.O_RDONLY) if memory else os.memfd_create("ram"))
+        ram = self._own(os.open(path, os.O_RDONLY))
         shared = self._own(os.memfd_create("window"))
         os.ftruncate(shared, lib.RELAY_WINDOW)
         self.window = mmap.mmap(shared, lib.RELAY_WINDOW)
@@ -112,14 +139,14 @@ class Qemu:
         self.relay, self.modprobe, self._monitor = (
             self._resources.enter_context(ours) for ours, _ in pairs.values()
         )
-        backend = f"memory-backend-file,id=ram,size={megabytes}M,mem-path=/dev/fd/{self._memory}"
+        backend = f"memory-backend-file,id=ram,size={megabytes}M,mem-path=/dev/fd/{ram}"
         argv = [
             *argv,
             *("-kernel", str(image), "-initrd", str(initramfs)),
-            *("-object", f"{backend},share={'off' if memory else 'on'}"),
+            *("-object", f"{backend},share={'on' if writes else 'off'}"),
             *("-object", f"{window},share=on"),
             *("-chardev", f"file,id=console,path=/dev/fd/{self._console}"),
-            *(("-incoming", "defer") if memory else ()),
+            *(("-incoming", "defer") if incoming else ()),
         ]
         for name, (_, theirs) in pairs.items():
             argv += ["-chardev", f"socket,id={name},fd={theirs.fileno()}"]
@@ -130,7 +157,7 @@ class Qemu:
             stderr=self._stderr,
             pass_fds=[
                 self._console,
-                self._memory,
+                ram,
                 shared,
                 *(it.fileno() for _, it in pairs.values()),
             ],
@@ -194,8 +221,8 @@ class Qemu:
             if status == "failed":
                 raise ConnectionResetError("the migration failed")
 
-    def save(self, memory: Path) -> bytes:
-        """Stop the guest, write its memory to a sparse file, and give the state of its devices."""
+    def save(self) -> bytes:
+        """Stop the guest, and give the state of its devices."""
         self.command("stop")
         try:
             with self._migrate("migrate").makefile("rb") as stream:
@@ -203,8 +230,6 @@ class Qemu:
             self._await_migration()
         except OSError as error:
             raise SetupError(f"QEMU could not save the guest: {error}") from None
-        source = f"/proc/{os.getpid()}/fd/{self._memory}"
-        tools.run(["cp", "--sparse=always", "--no-preserve=mode", source, memory], timeout=600)
         # QEMU wants skipped memory at its old address before it restores the device that puts
         # it there. In the list of memory blocks, a name is followed by a size and that address.
         return re.sub(rb"(?s)(/window.{8}).{8}", lambda block: block[1] + bytes(8), state, count=1)

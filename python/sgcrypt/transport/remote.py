@@ -6,12 +6,13 @@ import shlex
 import socket
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from sgcrypt import kernels, sources, tools
 from sgcrypt.errors import DeviceError, Error, InputError, KernelDiedError, SetupError
 from sgcrypt.kernels import Target
-from sgcrypt.transport.link import TIMEOUT
+from sgcrypt.transport.link import TIMEOUT, Step
 from sgcrypt.transport.relay import RelayLink
 
 _READY = b"sgcrypt-relay-ready\n"
@@ -125,10 +126,10 @@ class RemoteLink(RelayLink):
     def _last_words(self, hung: bool) -> str:
         return self._hang_up()
 
-    def restore(self) -> bool:
+    def restore(self, steps: Sequence[Step] = ()) -> None:
         if not self.dead:
             self.close_device()
-            return False
+            return
         self._hang_up()
         self.run_reset()
         deadline = time.monotonic() + _REBOOT_SECONDS
@@ -140,7 +141,8 @@ class RemoteLink(RelayLink):
                     raise
                 time.sleep(1)
             else:
-                return True
+                self._take(steps)
+                return
 
     def close(self) -> None:
         with contextlib.suppress(Error):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sgcrypt import cache
 from sgcrypt.errors import SetupError
-from sgcrypt.transport.qemu import Qemu
+from sgcrypt.transport.qemu import Memory, Qemu, copy_memory
 
 
 class Snapshot(NamedTuple):
@@ -22,11 +22,12 @@ def _seal(folder: Path, state: bytes) -> str:
     return cache.digest(state, folder / "initramfs", f"{memory.st_size} {memory.st_mtime_ns}")
 
 
-def save(qemu: Qemu, folder: Path) -> None:
+def save(qemu: Qemu, memory: Memory, folder: Path) -> None:
     if qemu.command("query-migrate").get("blocked-reasons"):
         (folder / "unsaveable").touch()
         return
-    state = qemu.save(folder / "memory")
+    state = qemu.save()
+    copy_memory(memory.path, folder / "memory")
     (folder / "state").write_bytes(state)
     (folder / "seal").write_bytes(_seal(folder, state).encode())
 
