@@ -11,7 +11,7 @@ BIN := .venv/bin
 
 RUN_PACKAGES := python3-venv gcc libc6-dev binutils make kmod cpio xz-utils qemu-system-x86 \
 	debian-archive-keyring
-TEST_PACKAGES := $(RUN_PACKAGES) sparse git zstd busybox-static dropbear-bin openssh-client file \
+TEST_PACKAGES := $(RUN_PACKAGES) sparse git gpg gpg-agent zstd busybox-static dropbear-bin openssh-client file \
 	qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 ALL_PACKAGES := $(TEST_PACKAGES) bc bison flex libelf-dev perl qemu-system-ppc qemu-system-misc \
 	gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross gcc-s390x-linux-gnu libc6-dev-s390x-cross \

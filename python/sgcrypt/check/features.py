@@ -5,7 +5,8 @@ Case files hold these names. A property that a plain case lacks is 0, and left o
 
 import functools
 import itertools
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 
 from sgcrypt.check.case import Case
 from sgcrypt.check.subject import GUARD, Subject
@@ -16,18 +17,18 @@ from sgcrypt.sizes import count
 
 Features = Mapping[str, int]
 
-_NOUNS = {
-    "length": ("byte", ""),
-    "assoc_length": ("byte", " of associated data"),
-    "requests": ("request", ""),
-    "pieces": ("update", " before the last"),
-    "longest_piece": ("byte", " in one update"),
-    "key_size": ("byte", " of key"),
-    "carry": ("bit", " of counter carried out of"),
-    "forged_byte": ("byte", " before the forged one"),
-    "all_entries": ("entry", " in both lists together"),
-    "entries": ("entry", " in {}"),
-    "longest_entry": ("byte", " in an entry of {}"),
+_NUMBERS = {
+    "length": ("byte", "{amount}"),
+    "assoc_length": ("byte", "{amount} of associated data"),
+    "requests": ("request", "{amount}"),
+    "pieces": ("update", "{amount} before the last"),
+    "longest_piece": ("byte", "{amount} in one update"),
+    "key_size": ("byte", "{amount} of key"),
+    "carry": ("bit", "a carry out of {amount} of the counter"),
+    "forged_byte": ("byte", "{amount} before the forged one"),
+    "all_entries": ("entry", "{amount} in both lists together"),
+    "entries": ("entry", "{amount} in {list}"),
+    "longest_entry": ("byte", "{amount} in an entry of {list}"),
 }
 _PHRASES = {
     "encrypt": "encryption",
@@ -50,42 +51,47 @@ _PHRASES = {
     "export": "an export and import",
     "partial_piece": "an update that ends within a block",
     "whole_piece": "an update that ends at a block boundary",
-    "iv_misaligned": "a misaligned IV or digest",
+    "iv_misaligned": "an IV or digest that is not aligned to {boundary} bytes",
     "iv_nonlinear": "an IV or digest outside linear memory",
-    "key_misaligned": "a misaligned key",
+    "key_misaligned": "a key that is not aligned to {boundary} bytes",
     "key_nonlinear": "a key outside linear memory",
-    "split_block": "a block split over entries of {}",
-    "split_tag": "the tag split over entries of {}",
-    "misaligned": "an entry of {} at an unaligned address",
-    "ragged": "an entry of {} that ends at an unaligned address",
-    "page_offset": "{} starting within a page",
-    "spans_pages": "an entry of {} that spans pages",
-    "far_offset": "an entry of {} whose offset is past its first page",
-    "chained": "a chain in {}",
-    "spare": "{} longer than the request",
-    "overhang": "an entry of {} that goes on past the request",
-    "apart": "pages of {} that are not adjacent",
-    "nonlinear": "{} outside linear memory",
-    "highmem": "{} in high memory",
-    "slab": "{} in allocations of the exact size",
+    "split_block": "a block split over entries of {list}",
+    "split_tag": "the tag split over entries of {list}",
+    "misaligned": "an entry of {list} whose start is not aligned to {boundary} bytes",
+    "ragged": "an entry of {list} whose end is not aligned to {boundary} bytes",
+    "page_offset": "{list} starting within a page",
+    "spans_pages": "an entry of {list} that spans pages",
+    "far_offset": "an entry of {list} whose offset is past its first page",
+    "chained": "a chain in {list}",
+    "spare": "{list} longer than the request",
+    "overhang": "an entry of {list} that goes on past the request",
+    "apart": "pages of {list} that are not adjacent",
+    "nonlinear": "{list} outside linear memory",
+    "highmem": "{list} in high memory",
+    "slab": "{list} in allocations of the exact size",
 }
 _LISTS = {"src": "the source", "dst": "the destination", "any": "either list"}
 
 
 def is_known(name: str) -> bool:
     side, _, rest = name.rpartition(".")
-    return side in ("", *_LISTS) and (rest in _NOUNS or rest in _PHRASES)
+    return side in ("", *_LISTS) and (rest in _NUMBERS or rest in _PHRASES)
 
 
 def is_number(name: str) -> bool:
-    return name.rpartition(".")[2] in _NOUNS
+    return name.rpartition(".")[2] in _NUMBERS
 
 
 def describe(name: str, value: int = 1) -> str:
     """Such as "21 entries in the source"."""
     side, _, name = name.rpartition(".")
-    text = count(value, _NOUNS[name][0]) + _NOUNS[name][1] if name in _NOUNS else _PHRASES[name]
-    return text.format(_LISTS.get(side))
+    noun, text = _NUMBERS.get(name) or ("", _PHRASES[name])
+    return text.format(amount=count(value, noun), list=_LISTS.get(side), boundary=32 >> value)
+
+
+def _misalignment(addresses: Iterable[int]) -> int:
+    """0 if all are multiples of 16, and up to 4 if one is odd."""
+    return 5 - math.gcd(16, *addresses).bit_length()
 
 
 @functools.lru_cache(4096)
@@ -105,8 +111,8 @@ def _of_list(
         "longest_entry": max(span.length for span in used),
         "split_block": any(cut in text and (cut - text.start) % block for cut in cuts),
         "split_tag": any(cut > text.stop for cut in cuts),
-        "misaligned": any(span.address % 16 for span in used),
-        "ragged": any((span.address + span.length) % 16 for span in used),
+        "misaligned": _misalignment(span.address for span in used),
+        "ragged": _misalignment(span.address + span.length for span in used),
         "page_offset": bool(used[0].address % page) and "stack" not in memories,
         "spans_pages": any(span.address % page + span.length > page for span in used),
         "far_offset": any(region.pages_before for region in regions),
@@ -123,7 +129,7 @@ def _of_list(
 
 def _of_place(name: str, buffer: Buffer) -> dict[str, int]:
     return {
-        f"{name}_misaligned": bool(buffer.offset % 16),
+        f"{name}_misaligned": _misalignment([buffer.offset]),
         f"{name}_nonlinear": buffer.memory not in ("kmalloc", "slab"),
     }
 

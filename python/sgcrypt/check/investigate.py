@@ -153,7 +153,9 @@ class Investigation:
         measured = [features(self._subject, case) for case in dict.fromkeys(failing)]
         passing = self._evidence.passing()
         finding.trigger = trigger.learn(self._subject, measured, passing)
-        finding.depends = trigger.describe(finding.trigger, measured, passing)
+        finding.depends = trigger.describe(
+            finding.trigger, measured, passing, self._subject.rules.block
+        )
 
     def run(self) -> None:
         if self._finding.failed.symptom not in FATAL:

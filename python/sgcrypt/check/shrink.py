@@ -81,6 +81,8 @@ def _plainer_lists(subject: Subject, case: Case, side: str) -> Iterator[Case]:
     if layout == PLAIN:
         return
     yield replace(case, **{side: PLAIN})
+    if len(layout.buffers) > 1 or layout.buffers[0].entry:
+        yield replace(case, **{side: Layout((replace(_REST, offset=1),))})
     yield replace(case, **{side: replace(layout, chain=0)})
     yield replace(case, **{side: replace(layout, spare=0)})
     count = entry_count(subject, case, side)

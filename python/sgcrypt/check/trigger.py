@@ -76,6 +76,11 @@ def variations(subject: Subject, case: Case) -> Iterator[Case]:
             0
         ].entry:
             yield replace(case, src=layout, dst=layout)
+    if case.src == case.dst == PLAIN and case.length > block:
+        halves = Layout(
+            (Buffer("kmalloc", entry=min(page, max(block, case.length // 2 // block * block))),)
+        )
+        yield from (replace(case, **{side: halves}) for side in subject.lists(case))
     for side in subject.lists(case):
         layout, count = getattr(case, side), shrink.entry_count(subject, case, side)
         if count > 1 and layout != PLAIN:
@@ -95,7 +100,9 @@ def variations(subject: Subject, case: Case) -> Iterator[Case]:
     yield replace(case, key=subject.key(subject.key_sizes[-1]))
 
 
-def _common(failing: Sequence[Features], plain: Features, block: int) -> list[Condition]:
+def _common(
+    failing: Sequence[Features], plain: Features, block: int, bounded: bool
+) -> list[Condition]:
     """All that failing cases share and the plainest case lacks, with bounds on the length."""
     shared = {name: min(case.get(name, 0) for case in failing) for name in failing[0]}
     found = [
@@ -104,9 +111,9 @@ def _common(failing: Sequence[Features], plain: Features, block: int) -> list[Co
         if least > (plain.get(name, 0) if name in ("key_size", "assoc_length") else 0)
     ]
     lengths = [case.get("length", 0) for case in failing]
-    if math.gcd(*lengths) >= block and len(set(lengths)) > 1:
+    if math.gcd(*lengths) >= block:
         found.append(Condition("length", min(lengths), multiple_of=math.gcd(*lengths)))
-    return [*found, Condition("length", at_most=max(lengths))]
+    return [*found, Condition("length", at_most=max(lengths))] if bounded else found
 
 
 def _rank(condition: Condition) -> tuple[bool, bool, bool]:
@@ -119,9 +126,12 @@ def _rank(condition: Condition) -> tuple[bool, bool, bool]:
 def learn(subject: Subject, failing: Sequence[Features], passing: Sequence[Features]) -> Trigger:
     """`failing` starts with the shrunk case."""
     plain, block = features.features(subject, subject.base()), subject.rules.block
+    # Only short requests fail if none of the long variations did.
+    lengths = [case.get("length", 0) for case in failing]
+    bounded = max(lengths) < lengths[0] + subject.machine.page_size
 
     def common(cases: Sequence[Features]) -> list[Condition]:
-        return _common(cases, plain, block)
+        return _common(cases, plain, block, bounded)
 
     # A case that has all that the shrunk one has, and passes, was luck.
     kept = [failing[0]]
@@ -189,9 +199,19 @@ def _irrelevant(trigger: Trigger, failing: Sequence[Features]) -> list[str]:
 
 
 def describe(
-    trigger: Trigger, failing: Sequence[Features], passing: Sequence[Features]
+    trigger: Trigger, failing: Sequence[Features], passing: Sequence[Features], block: int
 ) -> list[str]:
     """In sentences, such as "passes with 20 entries in the source, fails with 21"."""
-    lines = [_statement(condition, trigger, passing) for condition in trigger]
+
+    def is_trivial(it: Condition) -> bool:
+        """It only says that there is some data."""
+        return (
+            (it.feature.endswith(("longest_entry", "longest_piece"))
+            and it.at_least <= block)
+            or (it.feature == "length" and 0 < it.at_least <= block and it.multiple_of == 1)
+        )
+
+    telling = tuple(it for it in trigger if not is_trivial(it)) or trigger
+    lines = [_statement(condition, trigger, passing) for condition in telling]
     lines = lines or ["every case that was tried fails"]
-    return lines + [f"{topic} does not matter" for topic in _irrelevant(trigger, failing)]
+    return lines + [f"{topic} does not matter" for topic in _irrelevant(telling, failing)]

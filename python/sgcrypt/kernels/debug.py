@@ -31,17 +31,13 @@ def build(wanted: Wanted, staging: Path, work: Path) -> tuple[str, str]:
     with progress.step(f"Building Linux {version} with sanitizers, once: 10 minutes on two cores"):
         make("tinyconfig")
         with (output / ".config").open("a") as config:
-            config.write(_fragment(arch))
+            config.write(kconfig.debug(arch))
         make("olddefconfig")
-        if lost := kconfig.unmet(_fragment(arch), kconfig.parse((output / ".config").read_text())):
+        if lost := kconfig.unmet(kconfig.debug(arch), kconfig.parse((output / ".config").read_text())):
             raise SetupError(f"Linux {version} does not take these options: {', '.join(lost)}")
         make(Path(arch.image).name, "modules")
         make("run-command", f"KBUILD_RUN_COMMAND=$(srctree)/{_EXPORT_HEADERS} {work}/headers")
     return _install(arch, output, work / "headers", staging), version
-
-
-def _fragment(arch: Arch) -> str:
-    return kconfig.required(arch, bootable=True) + kconfig.DEBUG.read_text()
 
 
 def fetch(wanted: Wanted, work: Path) -> tuple[Path, str]:

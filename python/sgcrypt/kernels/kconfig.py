@@ -25,6 +25,11 @@ def required(arch: Arch, *, bootable: bool) -> str:
     return fragment + "".join(f"CONFIG_{option}\n" for option in arch.guest_options)
 
 
+def debug(arch: Arch) -> str:
+    """The fragment of the debug kernel."""
+    return required(arch, bootable=True) + DEBUG.read_text()
+
+
 def unmet(fragment: str, config: Mapping[str, str]) -> list[str]:
     """The lines of a fragment that a configuration goes against. "y" will do for "m"."""
     lacking = [

@@ -5,6 +5,7 @@ it names its own path, so a cache can be moved.
 """
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -70,8 +71,8 @@ def cached(wanted: Wanted) -> Path | None:
 def _key(wanted: Wanted) -> str:
     if wanted.flavour != catalog.DEBUG:
         return wanted.key
-    options = kconfig.parse(kconfig.DEBUG.read_text())
-    return f"{wanted.key}-{cache.digest(*map('='.join, sorted(options.items())))[:8]}"
+    options = re.findall(r"(?m)^(?:# )?CONFIG_.*", kconfig.debug(wanted.flavour.arch))
+    return f"{wanted.key}-{cache.digest(*options)[:8]}"
 
 
 def _make(wanted: Wanted, staging: Path) -> None:
