@@ -124,6 +124,7 @@ class DriverCheck:
                 result, _ = recur(self._runner, case)
             except InputError as error:
                 result = Skipped(str(error))
+            self._result.cases += not isinstance(result, Skipped)
             if isinstance(result, Failed) and result.symptom == known.symptom:
                 finding = Finding(
                     case, result, known.intermittent, True, known.trigger, list(known.depends_on)
@@ -201,7 +202,7 @@ class DriverCheck:
         for case in cases:
             if self._evidence.explained(case):
                 self._skipped["they would meet a fault that is listed"] += 1
-            elif self._fault_seconds <= 0:
+            elif self._fault_seconds <= 0 and self._result.new_failures:
                 self._skipped["the time for this driver's faults was used up"] += 1
             else:
                 self._run_case(case)

@@ -96,16 +96,15 @@ def _misalignment(addresses: Iterable[int]) -> int:
 
 @functools.lru_cache(4096)
 def _of_list(
-    layout: Layout, size: int, machine: Machine, text: range, block: int
+    layout: Layout, size: int, machine: Machine, text: range, block: int, passed: bool
 ) -> tuple[dict[str, int], int]:
     """Also gives a fingerprint of where it is split."""
     page, regions = machine.page_size, geometry.regions(layout, size, machine, GUARD)
     spans = geometry.spans(regions, page)
     cuts = [cut for cut in itertools.accumulate(span.length for span in spans) if cut < size]
     used, memories = spans[: len(cuts) + 1], {region.memory for region in regions}
-    mapped = {
-        index for index, it in enumerate(regions) if it.memory in ("vmalloc", "vmap", "highmem")
-    }
+    apart = ("vmap", "highmem") if passed else ("vmap", "highmem", "vmalloc")
+    mapped = {index for index, it in enumerate(regions) if it.memory in apart}
     found = {
         "entries": len(used) if len(used) > 1 else 0,
         "longest_entry": max(span.length for span in used),
@@ -157,7 +156,8 @@ def _of_hash(case: Case, block: int) -> dict[str, int]:
     }
 
 
-def features(subject: Subject, case: Case) -> Features:
+def features(subject: Subject, case: Case, passed: bool = False) -> Features:
+    """vmalloc's pages are apart by chance, so a case that `passed` shows nothing about that."""
     block = subject.rules.block
     found: dict[str, int] = {
         "length": case.length,
@@ -180,7 +180,7 @@ def features(subject: Subject, case: Case) -> Features:
     splits = set()
     for side, (layout, size) in subject.lists(case).items():
         text = range(case.assoc_length, case.assoc_length + case.length)
-        measured, split = _of_list(layout, size, subject.machine, text, block)
+        measured, split = _of_list(layout, size, subject.machine, text, block, passed)
         splits.add(split)
         for name, value in measured.items():
             found[f"{side}.{name}"] = value

@@ -46,7 +46,9 @@ class Evidence:
         self._measured: list[Features] = []
 
     def passing(self) -> list[Features]:
-        self._measured += [features(self._subject, it) for it in self.passed[len(self._measured) :]]
+        self._measured += [
+            features(self._subject, it, passed=True) for it in self.passed[len(self._measured) :]
+        ]
         return self._measured
 
     def explained(self, case: Case) -> bool:
@@ -131,7 +133,10 @@ class Investigation:
             complete = bool(shrinker.run())
         result: Outcome = finding.failed
         if shrinker.best != finding.case:
-            result = recur(self._runner, shrinker.best)[0]
+            result, tries = recur(self._runner, shrinker.best)
+            if finding.intermittent and tries == 1:
+                again = (recur(self._runner, shrinker.best, repeat=False)[0] for _ in range(3))
+                finding.intermittent = not all(isinstance(it, Failed) for it in again)
         if isinstance(result, Failed):
             finding.case, finding.failed, finding.shrunk = shrinker.best, result, complete
             self._changed()

@@ -112,6 +112,8 @@ def _plainer(subject: Subject, case: Case) -> Iterator[Case]:
         buffer = getattr(case, name)
         yield replace(case, **{name: replace(buffer, offset=0)})
         yield replace(case, **{name: replace(buffer, memory="kmalloc")})
+    if case.context == "softirq":
+        yield replace(case, context="atomic")
     if case.forgery:
         yield replace(case, forgery=replace(case.forgery, part="tag", byte=0))
     yield replace(case, src=PLAIN, dst=PLAIN)

@@ -70,7 +70,8 @@ def _lengths(subject: Subject) -> _Changes:
 
     unit = subject.rules.unit
     large = [power + step for power in _powers(most - 1, 17) for step in (-unit, 0, unit)]
-    large += [16 * _COMPOSITE[1], most // unit * unit - unit]
+    # The largest size is a multiple of the large powers themselves.
+    large = [it for it in large if it % (2 << 20)] + [16 * _COMPOSITE[1]]
     ways = itertools.cycle(itertools.product(places, subject.operations))
     for length, (in_place, operation) in zip(large, ways, strict=False):
         yield {"length": length, "in_place": in_place, "operation": operation}

@@ -86,10 +86,16 @@ def variations(subject: Subject, case: Case) -> Iterator[Case]:
         if count > 1 and layout != PLAIN:
             longer = shrink.with_length(case, max(case.length, subject.legal_length(count * block)))
             yield replace(longer, **{side: shrink.counted(layout, count, block)})
+        sized = zip(layout.buffers, layout.lengths(subject.lists(case)[side][1]), strict=True)
+        flush = tuple(replace(buffer, offset=-length % 16) for buffer, length in sized)
+        yield replace(case, **{side: replace(layout, buffers=flush)})
         if len(layout.buffers) == 1 and (offset := layout.buffers[0].offset):
             for aligned in (offset // 16 * 16, 16):
                 moved = replace(layout, buffers=(replace(layout.buffers[0], offset=aligned),))
                 yield replace(case, **{side: moved})
+    if case.src == case.dst == PLAIN:
+        flush_with_end = Layout((replace(PLAIN.buffers[0], offset=-case.length % 16),))
+        yield replace(case, src=flush_with_end, dst=flush_with_end)
     counts = [shrink.entry_count(subject, case, side) for side in subject.lists(case)]
     for side in subject.lists(case) if len(counts) > 1 and min(counts) > 1 else ():
         longer = shrink.with_length(case, max(case.length, subject.legal_length(sum(counts))))
@@ -206,10 +212,8 @@ def describe(
     def is_trivial(it: Condition) -> bool:
         """It only says that there is some data."""
         return (
-            (it.feature.endswith(("longest_entry", "longest_piece"))
-            and it.at_least <= block)
-            or (it.feature == "length" and 0 < it.at_least <= block and it.multiple_of == 1)
-        )
+            it.feature.endswith(("longest_entry", "longest_piece")) and it.at_least <= block
+        ) or (it.feature == "length" and 0 < it.at_least <= block and it.multiple_of == 1)
 
     telling = tuple(it for it in trigger if not is_trivial(it)) or trigger
     lines = [_statement(condition, trigger, passing) for condition in telling]

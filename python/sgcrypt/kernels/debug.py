@@ -33,7 +33,9 @@ def build(wanted: Wanted, staging: Path, work: Path) -> tuple[str, str]:
         with (output / ".config").open("a") as config:
             config.write(kconfig.debug(arch))
         make("olddefconfig")
-        if lost := kconfig.unmet(kconfig.debug(arch), kconfig.parse((output / ".config").read_text())):
+        if lost := kconfig.unmet(
+            kconfig.debug(arch), kconfig.parse((output / ".config").read_text())
+        ):
             raise SetupError(f"Linux {version} does not take these options: {', '.join(lost)}")
         make(Path(arch.image).name, "modules")
         make("run-command", f"KBUILD_RUN_COMMAND=$(srctree)/{_EXPORT_HEADERS} {work}/headers")
