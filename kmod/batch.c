@@ -17,6 +17,7 @@ static int describe_kernel(struct sgcrypt_file *file, const struct sgcrypt_comma
 {
 	u32 features = (sgcrypt_memory_has_highmem() ? SGCRYPT_HAS_HIGHMEM : 0) |
 		       (IS_ENABLED(CONFIG_KASAN) ? SGCRYPT_HAS_KASAN : 0) |
+		       (SGCRYPT_MODULE_DATA_WRITABLE ? SGCRYPT_HAS_MODULE_DST : 0) |
 		       (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? SGCRYPT_HAS_BIG_ENDIAN : 0);
 	struct sgcrypt_kernel_info info = {
 		.available = cpu_to_le64((u64)si_mem_available() << PAGE_SHIFT),

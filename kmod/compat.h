@@ -4,6 +4,7 @@
 #define SGCRYPT_COMPAT_H
 
 #include <linux/crypto.h>
+#include <linux/module.h>
 
 /*
  * Since "crypto: api - Use data directly in completion function" (6.3), a
@@ -19,5 +20,16 @@ static inline void *sgcrypt_callback_data(void *arg)
 {
 	return SGCRYPT_CALLBACK_GETS_DATA ? arg : ((struct crypto_async_request *)arg)->data;
 }
+
+/*
+ * Before "module: replace module_layout with module_memory" (6.4), a module's text and data
+ * are one allocation. arm64 makes the linear alias of all of it read-only, and a list reaches
+ * memory through that alias.
+ */
+#if defined(CONFIG_ARM64) && !defined(for_each_mod_mem_type)
+#define SGCRYPT_MODULE_DATA_WRITABLE false
+#else
+#define SGCRYPT_MODULE_DATA_WRITABLE true
+#endif
 
 #endif

@@ -7,7 +7,7 @@
  * wrong one never reaches the cipher.
  */
 
-#include <linux/sched/task_stack.h>
+#include <linux/sched.h>
 #include <linux/slab.h>
 
 #define SGCRYPT_FUNCTION_TYPES_ONLY
@@ -54,7 +54,7 @@ static bool locate(struct scatterlist *sg, const u8 *buf, size_t len, long *at)
 static struct sgbuf_fault check_entry(struct scatterlist *sg, u32 used)
 {
 	const struct sgcrypt_run *run = &watched->run;
-	const u8 *bufs[] = { run->src->spans->start, run->dst->spans->start };
+	const struct sgcrypt_span *spans[] = { run->src->spans, run->dst->spans };
 	struct sgbuf_fault fault = {};
 	struct scatterlist one = *sg;
 	size_t i;
@@ -65,13 +65,16 @@ static struct sgbuf_fault check_entry(struct scatterlist *sg, u32 used)
 	if (!sg_page(sg) || !pfn_valid(page_to_pfn(sg_page(sg))))
 		return (struct sgbuf_fault){ .problem = SGBUF_NO_PAGE };
 	sg_mark_end(&one);
-	for (i = 0; i < ARRAY_SIZE(bufs); i++) {
-		if (!locate(sg, bufs[i], run->length, &at))
+	for (i = 0; i < ARRAY_SIZE(spans); i++) {
+		enum sgcrypt_memory memory = spans[i]->buffer->memory;
+		const u8 *buf = spans[i]->start;
+
+		if (!locate(sg, buf, run->length, &at))
 			continue;
 		if (at >= 0 && at < run->length)
-			return sgbuf_check(&one, 1, bufs[i] + at, min_t(long, used, run->length - at));
+			return sgbuf_check(&one, 1, buf + at, min_t(long, used, run->length - at));
 		/* The page of a stack or slab buffer holds other things too. */
-		if (!PageSlab(sg_page(sg)) && !object_is_on_stack(bufs[i]))
+		if (memory != SGCRYPT_MEMORY_STACK && memory != SGCRYPT_MEMORY_SLAB)
 			fault.problem = SGBUF_WRONG_OFFSET;
 	}
 	return fault;

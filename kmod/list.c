@@ -52,6 +52,7 @@ static int add_span(struct sgcrypt_list *list, const struct sgcrypt_segment *seg
 	kref_get(&span.buffer->object.ref);
 	list->spans[list->nspans++] = span;
 	list->object.on_stack |= span.buffer->object.on_stack;
+	list->in_module |= span.buffer->memory == SGCRYPT_MEMORY_MODULE;
 	list->length += (u64)span.count * span.length;
 	return list->length > SGCRYPT_MAX_MEMORY ? -E2BIG : 0;
 }

@@ -17,6 +17,7 @@ struct sgcrypt_list {
 	struct sgcrypt_object object;
 	struct scatterlist *sgl;	/* for the driver: somewhere in @slots */
 	u64 length;
+	bool in_module;
 	struct sgcrypt_span *spans;
 	u32 nspans;
 	struct scatterlist *built;	/* the entries in one array that no driver sees */

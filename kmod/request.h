@@ -85,6 +85,8 @@ static inline int sgcrypt_request_take(struct sgcrypt_request *request,
 		return -EBADF;
 	if (run.src->length < src_length || run.dst->length < dst_length)
 		return -ERANGE;
+	if (!SGCRYPT_MODULE_DATA_WRITABLE && run.dst->in_module)
+		return -EROFS;
 	if (iv_size) {
 		run.iv = sgcrypt_buffer_range(sgcrypt_buffer_find(file, args->buffer), args->offset,
 					      iv_size);

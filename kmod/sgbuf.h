@@ -8,7 +8,8 @@
  * A buffer is any part of kmalloc, vmalloc, kvmalloc, vmap, stack, module or
  * kernel-image memory, and has to stay allocated while its list is in use.
  * Stack, module and image memory may not be used for DMA, so hand those to
- * synchronous algorithms only.
+ * synchronous algorithms only. On arm64 before Linux 6.4, module memory can be
+ * read through a list, but not written.
  *
  * @max_entry is the same everywhere. With SGBUF_PER_PAGE an entry ends where
  * its page ends. Any other value is the largest entry in bytes, and pages that

@@ -180,7 +180,7 @@ def spoil(rng, data):
     """Change one field to an edge value or a small one, or flip a bit."""
     data = bytearray(data)
     if rng.random() < 0.3:
-        data[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
+        data[rng.randrange(rng.choice([4, len(data)]))] ^= 1 << rng.randrange(8)
     else:
         value = rng.choice([rng.choice(EDGES), rng.randrange(10)])
         struct.pack_into("<I", data, 4 * rng.randrange(len(data) // 4), value)

@@ -79,6 +79,8 @@ enum sgcrypt_op {
 #define SGCRYPT_HAS_HIGHMEM	0x1
 #define SGCRYPT_HAS_KASAN	0x2
 #define SGCRYPT_HAS_BIG_ENDIAN	0x4
+/* Without this, a destination in module memory gives EROFS. */
+#define SGCRYPT_HAS_MODULE_DST	0x8
 
 struct sgcrypt_kernel_info {
 	__le64 available;	/* free memory, in bytes */

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from sgcrypt.check.case import Case
 from sgcrypt.client.device import Algorithm
+from sgcrypt.client.geometry import Machine
 from sgcrypt.client.layout import Memory
 from sgcrypt.references import AUTH_KEY_SIZE
 
@@ -43,16 +44,15 @@ class Counter(NamedTuple):
 class Rules:
     """The rules that follow from an algorithm's name and sizes."""
 
-    def __init__(self, algorithm: Algorithm) -> None:
-        self._algorithm = algorithm
+    def __init__(self, algorithm: Algorithm, machine: Machine) -> None:
+        self._algorithm, self._machine = algorithm, machine
         self._template = template = algorithm.name.partition("(")[0]
         steals = template in ("xts", "cts", "hctr2", "adiantum")
         self.min_length = max(16 * (template != "cts"), algorithm.block_size) if steals else 0
         self.unit = 1 if steals or algorithm.kind == "hash" else algorithm.block_size
         """Lengths are multiples of this."""
-        self.block = max(algorithm.chunk_size, algorithm.block_size)
-        if self.block == 1:
-            self.block = 16
+        block = max(algorithm.chunk_size, algorithm.block_size)
+        self.block = block if block > 1 else 16
         is_aead = algorithm.kind == "aead"
         copies_iv = template in ("rfc4106", "rfc4309", "rfc4543", "rfc7539esp", "essiv")
         self.iv_copy = algorithm.iv_size if is_aead and copies_iv else 0
@@ -80,11 +80,11 @@ class Rules:
             return self.counter.write(iv, self.counter.read(iv) - -len(ciphertext) // len(iv))
         return ciphertext[-len(iv) :] or iv
 
-    def key_for_kernel(self, key: bytes, big_endian: bool) -> bytes:
+    def key_for_kernel(self, key: bytes) -> bytes:
         """authenc's keys start with a netlink attribute that says where the second one begins."""
         if not re.search(r"\bauthenc(esn)?\(", self._algorithm.name):
             return key
-        header = struct.pack(">HH" if big_endian else "<HH", 8, 1)
+        header = struct.pack(">HH" if self._machine.big_endian else "<HH", 8, 1)
         return header + max(0, len(key) - AUTH_KEY_SIZE).to_bytes(4, "big") + key
 
     def objection(self, case: Case) -> str | None:
@@ -108,6 +108,9 @@ class Rules:
             buffer.memory in NOT_FOR_DMA for buffer in (*case.src.buffers, *case.dst.buffers)
         ):
             return "an asynchronous driver may use DMA, so no stack or module `memory`"
+        written = case.dst if case.in_place == "no" else case.src
+        if not self._machine.module_dst and any(it.memory == "module" for it in written.buffers):
+            return "on this kernel, module `memory` cannot be a destination"
         if case.iv_at.entry or case.key_at.entry:
             return "`iv_at` and `key_at` take no entry"
         return self._objection_to_steps(case) or self._objection_to_forgery(case)

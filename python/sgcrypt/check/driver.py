@@ -15,7 +15,7 @@ from sgcrypt.check.explain import explain
 from sgcrypt.check.features import features
 from sgcrypt.check.generate import generate
 from sgcrypt.check.investigate import Evidence, Finding, Investigation, confirm, recur
-from sgcrypt.check.outcome import Failed, Passed, Skipped
+from sgcrypt.check.outcome import FATAL, Failed, Passed, Skipped
 from sgcrypt.check.probe import probe
 from sgcrypt.check.replay import adapt
 from sgcrypt.check.results import Failure, Result
@@ -30,6 +30,7 @@ from sgcrypt.sizes import count, format_size
 _COPIES = 6
 """How many times its size a case may need in the kernel, for its buffers and the relay's."""
 _LAST_SHRINK_SECONDS = 8.0
+_LISTED = Skipped("they would meet a fault that is listed")
 
 
 def blank_result(kernel: Kernel, task: Task) -> Result:
@@ -170,6 +171,8 @@ class DriverCheck:
     @staticmethod
     def _is_same(one: Finding, other: Finding) -> bool:
         """A fault can be met by more ways in than its trigger covers."""
+        if one.failed.cause and other.failed.cause:
+            return one.failed.cause == other.failed.cause
         triggers = one.trigger or (), other.trigger or ()
         return one.failed.symptom == other.failed.symptom and trigger.akin(*triggers)
 
@@ -182,9 +185,12 @@ class DriverCheck:
     def _run_case(self, case: Case) -> None:
         try:
             result = self._runner.run(case)
-        except InputError:  # Memory of that kind cannot hold this layout.
+        except InputError:  # Its buffers are too much for the stack together.
             return
-        if isinstance(result, Failed) and not self._kernel.device.link.can_restore:
+        causes = {it.failed.cause for it in self._findings if it.failed.symptom not in FATAL}
+        if isinstance(result, Failed) and result.cause and result.cause in causes:
+            result = _LISTED
+        elif isinstance(result, Failed) and not self._kernel.device.link.can_restore:
             self._record(Finding(case, result), len(self._result.failures))
         elif isinstance(result, Failed):
             if finding := confirm(self._runner, case, result, self._evidence.passed):
@@ -201,7 +207,7 @@ class DriverCheck:
     def _run_cases(self, cases: Iterable[Case]) -> None:
         for case in cases:
             if self._evidence.explained(case):
-                self._skipped["they would meet a fault that is listed"] += 1
+                self._skipped[_LISTED.reason] += 1
             elif self._fault_seconds <= 0 and self._result.new_failures:
                 self._skipped["the time for this driver's faults was used up"] += 1
             else:

@@ -112,7 +112,7 @@ def _of_list(
         "split_tag": any(cut > text.stop for cut in cuts),
         "misaligned": _misalignment(span.address for span in used),
         "ragged": _misalignment(span.address + span.length for span in used),
-        "page_offset": bool(used[0].address % page) and "stack" not in memories,
+        "page_offset": bool(used[0].address % page) or regions[0].memory in ("stack", "slab"),
         "spans_pages": any(span.address % page + span.length > page for span in used),
         "far_offset": any(region.pages_before for region in regions),
         "chained": 0 < layout.chain < len(used),

@@ -20,7 +20,7 @@ _FIELDS = {
 }
 
 LIST_PROBLEMS = (
-    None,
+    "",
     "lies outside kernel memory",
     "names a page that does not exist",
     "is on another page than the buffer",
@@ -53,9 +53,9 @@ def _who(case: Case, request: int) -> str:
 def judge_result(step: Step, status: Any, case: Case) -> Failed | None:
     who = _who(case, step.request)
     if status.problem:
-        side = "dst" if status.in_dst else "src"
+        side, problem = "dst" if status.in_dst else "src", LIST_PROBLEMS[status.problem]
         where = f"in call {status.calls} to the cipher, entry {status.entry} of the {side} list"
-        return Failed("wrong list", f"{where} (byte {status.byte}) {LIST_PROBLEMS[status.problem]}")
+        return Failed("wrong list", f"{where} (byte {status.byte}) {problem}", cause=problem)
     if status.result == step.error:
         return None
     came = f"{step.action} gave {_errno(status.result)}, expected {_errno(step.error)}"

@@ -15,6 +15,7 @@ from sgcrypt.client.transform import KMALLOC
 from sgcrypt.errors import DeviceError, Error, InputError, UnknownAlgorithmError
 
 _LEAF = re.compile(r"[\w-]+(?![\w(-])")
+_GENERIC = ("-generic", "-lib")
 _REMEMBERED = 1 << 17
 
 
@@ -27,37 +28,37 @@ def leaves(name: str) -> list[str]:
     return _LEAF.findall(name)
 
 
-def generic_name(kernel: Kernel, algorithm: str) -> str:
-    """The algorithm's name with a generic driver, where there is one, for each of its parts."""
+def generic_driver(kernel: Kernel, kind: str, algorithm: str) -> str | None:
+    """Make the driver that has a generic one for each of its parts, if the kernel can."""
     kernel.modprobe(*(f"crypto-{leaf}-generic" for leaf in leaves(algorithm)))
-    generic = {
-        it.algorithm: it.name for it in kernel.drivers() if it.name.endswith(("-generic", "-lib"))
-    }
-    return _LEAF.sub(lambda leaf: generic.get(leaf[0], leaf[0]), algorithm)
+    parts = {it.algorithm: it.name for it in kernel.drivers() if it.name.endswith(_GENERIC)}
+    # The instance may take another name than this, so it is looked up afterwards.
+    with contextlib.suppress(UnknownAlgorithmError, DeviceError):
+        kernel.device.bind(kind, _LEAF.sub(lambda leaf: parts.get(leaf[0], leaf[0]), algorithm))
+    found = [
+        it
+        for it in kernel.drivers()
+        if (it.algorithm, it.kind) == (algorithm, kind)
+        and any(leaf.endswith(_GENERIC) for leaf in leaves(it.name))
+    ]
+    return min(found, key=lambda it: it.priority).name if found else None
 
 
 class Oracle:
     """Computes what `Reference.function` does, on the plainest layout."""
 
     def __init__(self, kernel: Kernel, algorithm: Algorithm) -> None:
-        self._device, self._rules = kernel.device, Rules(algorithm)
+        self._device, self._rules = kernel.device, Rules(algorithm, kernel.device.machine)
         self._kind = "skcipher" if algorithm.kind == "function" else algorithm.kind
-        self._name = algorithm.name if algorithm.kind == "function" else algorithm.driver
-        with contextlib.suppress(UnknownAlgorithmError):
-            name = generic_name(kernel, algorithm.name)
-            if (
-                name != algorithm.name
-                and self._device.bind(self._kind, name).name == algorithm.name
-            ):
-                self._name = name
-        self.driver = self._device.bind(self._kind, self._name).driver
+        own = algorithm.name if algorithm.kind == "function" else algorithm.driver
+        self.driver = generic_driver(kernel, self._kind, algorithm.name) or own
         self._remembered = functools.lru_cache(256)(self._compute)
         self._transform = functools.lru_cache(4)(self._bind)
 
     def _bind(self, key: bytes | None, tag_size: int | None) -> Any:
-        key = key and self._rules.key_for_kernel(key, self._device.machine.big_endian)
+        key = key and self._rules.key_for_kernel(key)
         kind = {"skcipher": Skcipher, "aead": Aead, "hash": Hash}[self._kind]
-        return kind(self._device, self._name, key, KMALLOC, tag_size)
+        return kind(self._device, self.driver, key, KMALLOC, tag_size)
 
     def _compute(self, key: bytes | None, *rest: Any) -> bytes:
         size = sum(len(it) for it in rest if isinstance(it, bytes))

@@ -27,6 +27,8 @@ class Failed(msgspec.Struct, frozen=True):
     got: bytes = b""
     """What came, from `byte` on."""
     trace: str = ""
+    cause: str = ""
+    """What tells this fault from others by itself, such as the line of a warning."""
 
 
 Outcome = Passed | Skipped | Failed

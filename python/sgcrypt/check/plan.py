@@ -201,7 +201,7 @@ def _add_hash(plan: Plan, compute: Compute, case: Case, request: int) -> list[St
 def make_plan(subject: Subject, compute: Compute, case: Case) -> Plan:
     """`compute` is the reference's function."""
     key = None if case.key is None else bytes.fromhex(case.key)
-    plan = Plan(key and subject.rules.key_for_kernel(key, subject.machine.big_endian), [], [])
+    plan = Plan(key and subject.rules.key_for_kernel(key), [], [])
     if subject.kind != "hash":
         _plan_cipher(plan, subject, compute, case)
         return plan

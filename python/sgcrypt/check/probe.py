@@ -62,12 +62,14 @@ def probe(runner: Runner) -> list[str]:
     subject.key_sizes = keys
     missing = [it for it in subject.reference.key_sizes or () if it not in keys]
     if missing and subject.kind != "function":
-        notes.append(f"keys of {_listed(missing)} bytes, which the driver refuses")
+        notes.append(f"keys of {_listed(missing)} bytes, which the driver or the reference refuses")
     if subject.algorithm.name == "xts(aes)" and subject.kind != "function":
         notes.append("keys of 48 bytes, which the reference lacks")
     if keys and subject.kind == "aead":
         sizes = range(1, subject.algorithm.tag_size + 1)
         subject.tag_sizes = _taken(runner, sizes, lambda it: subject.base(tag_size=it))
         if missing := [it for it in sizes if it not in subject.tag_sizes]:
-            notes.append(f"tags of {_listed(missing)} bytes, which the driver refuses")
+            notes.append(
+                f"tags of {_listed(missing)} bytes, which the driver or the reference refuses"
+            )
     return notes

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import re
 import time
 from collections.abc import Callable
 
@@ -115,6 +116,10 @@ class Runner:
             plan = self.plan(case)
         except OracleRefusesError:
             return Skipped("the generic driver refuses the input too")
+        except InputError:
+            raise
+        except ValueError as error:
+            return Skipped(f"the reference refuses the input ({error})")
         except KernelDiedError as error:
             if self.oracle and self.oracle.driver == self.subject.algorithm.driver:
                 return _died(error)
@@ -149,7 +154,10 @@ class Runner:
         if contract.SHARED_CACHE_LINE in log:
             self._poke("dma-api/num_errors")
         report = contract.kernel_report(log)
-        return Failed("kernel warning", report, trace=log) if report else result
+        if not report:
+            return result
+        place = re.search(r"[\w/.-]+\.[ch]:\d+", report) if report.startswith("WARNING") else None
+        return Failed("kernel warning", report, trace=log, cause=place[0] if place else "")
 
     def _refusal(self, error: CommandError) -> Outcome:
         if error.errno in (errno.ENOMEM, errno.EDQUOT):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sgcrypt import references
 from sgcrypt.check import contract
-from sgcrypt.check.oracle import generic_name, leaves
+from sgcrypt.check.oracle import generic_driver, leaves
 from sgcrypt.client import registry
 from sgcrypt.client.device import Algorithm
 from sgcrypt.client.kernel import Kernel
@@ -60,10 +60,9 @@ def _bind(kernel: Kernel, name: str) -> Algorithm | None:
 
 def _instantiate(kernel: Kernel, name: str) -> Algorithm | None:
     """Make the best driver of an algorithm, and the generic one."""
-    if found := _bind(kernel, name):
-        with contextlib.suppress(UnknownAlgorithmError, DeviceError):
-            if found.name == name:
-                kernel.device.bind(found.kind, generic_name(kernel, name))
+    found = _bind(kernel, name)
+    if found and found.name == name:
+        generic_driver(kernel, found.kind, name)
     return found
 
 

@@ -35,7 +35,7 @@ class Subject:
     rules: Rules = field(init=False)
 
     def __post_init__(self) -> None:
-        self.rules = Rules(self.algorithm)
+        self.rules = Rules(self.algorithm, self.machine)
         self.kind = self.algorithm.kind
 
     @cached_property
@@ -145,9 +145,12 @@ class Subject:
         if max(case.length, case.assoc_length) > self.max_size or self.objection(case):
             return None
         try:
-            return self.tidy(case)
-        except InputError:
+            case = self.tidy(case)
+            for layout, size in self.lists(case).values():
+                self.regions(layout, size)
+        except InputError:  # That kind of memory cannot hold it.
             return None
+        return case
 
 
 def _suits_function(case: Case) -> bool:

@@ -209,7 +209,7 @@ def _counters(subject: Subject) -> _Changes:
                 subject.iv_before_carry(bits, min(before, 255)),
                 (before + after) * counter.block,
             )
-            yield from _take_turns(
+            yield from (_each_way if before == 3 else _take_turns)(
                 subject,
                 [
                     {"iv": iv, "length": length},
@@ -352,4 +352,4 @@ def sweep(subject: Subject) -> list[Case]:
     base = subject.base()
     changes = (it for group in groups for it in group(subject) if it.get("length", 0) >= 0)
     cases = dict.fromkeys(filter(None, (subject.usable(replace(base, **it)) for it in changes)))
-    return sorted(cases, key=lambda case: int(cost(subject, case)))
+    return sorted(cases, key=lambda case: (int(cost(subject, case)), case.length))

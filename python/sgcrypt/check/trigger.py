@@ -115,6 +115,8 @@ def _common(
         Condition(name, least)
         for name, least in shared.items()
         if least > (plain.get(name, 0) if name in ("key_size", "assoc_length") else 0)
+        # So short an entry or update only says that there is data, as the length does.
+        and not ("longest" in name and least <= block)
     ]
     lengths = [case.get("length", 0) for case in failing]
     if math.gcd(*lengths) >= block:
@@ -211,9 +213,7 @@ def describe(
 
     def is_trivial(it: Condition) -> bool:
         """It only says that there is some data."""
-        return (
-            it.feature.endswith(("longest_entry", "longest_piece")) and it.at_least <= block
-        ) or (it.feature == "length" and 0 < it.at_least <= block and it.multiple_of == 1)
+        return it.feature == "length" and 0 < it.at_least <= block and it.multiple_of == 1
 
     telling = tuple(it for it in trigger if not is_trivial(it)) or trigger
     lines = [_statement(condition, trigger, passing) for condition in telling]

@@ -18,6 +18,7 @@ _NAMES = {op: name for name, (op, _) in abi.COMMANDS.items()}
 _CAUSES = {
     errno.ENOMEM: "the kernel is out of memory",
     errno.EDQUOT: f"buffers and lists are over the limit of {lib.SGCRYPT_MAX_MEMORY} bytes",
+    errno.EROFS: "on this kernel, module memory cannot be a destination",
     errno.EPROTO: "the loaded sgcrypt.ko is of another version: build and load it again",
 }
 _TOO_BIG = {

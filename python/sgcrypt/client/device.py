@@ -77,6 +77,7 @@ class Device:
             highmem=bool(info.features & lib.SGCRYPT_HAS_HIGHMEM),
             kasan=bool(info.features & lib.SGCRYPT_HAS_KASAN),
             big_endian=bool(info.features & lib.SGCRYPT_HAS_BIG_ENDIAN),
+            module_dst=bool(info.features & lib.SGCRYPT_HAS_MODULE_DST),
         )
 
     def restore(self) -> None:
@@ -144,7 +145,8 @@ class Device:
         try:
             info = abi.TRANSFORM_INFO.unpack(self.execute(stage), offset)
         except CommandError as error:
-            if error.errno in (errno.ENOENT, errno.EINVAL):
+            # EEXIST: the name leads to an instance that calls itself by another.
+            if error.errno in (errno.ENOENT, errno.EINVAL, errno.EEXIST):
                 raise UnknownAlgorithmError(f"the kernel has no {kind} named {name!r}") from None
             raise
         return Algorithm(kind, abi.text(info.algorithm), abi.text(info.driver), *info[2:])

@@ -25,6 +25,8 @@ class Machine(msgspec.Struct, frozen=True):
     highmem: bool
     kasan: bool
     big_endian: bool
+    module_dst: bool
+    """Whether module memory can be written through a list."""
 
 
 class Span(NamedTuple):
