@@ -8,20 +8,26 @@ from sgcrypt import tools
 from sgcrypt.kernels import Target
 from sgcrypt.transport import qemu
 
+_RESULTS = "output", "status"
+
 
 def run(target: Target, script: str, folder: Path, timeout: float = 900) -> str:
     """Run in `folder`, which the guest can write to, with the settings of our own guests."""
     programs = Path(sys.executable).parent
+    for name in _RESULTS:
+        (folder / name).unlink(missing_ok=True)
     (folder / "script.sh").write_text(f"set -e\n{script}\n")
     command: list[str | Path] = [
         *(programs / "vng", "--run", target.image, "--disable-kvm", "--force-9p"),
         *("--cpus", "2", "--memory", "1G", "--user", "root", f"--rwdir={folder}", "--cwd", folder),
         *("--append", qemu.KERNEL_ARGUMENTS, f"--qemu-opts=-cpu max{qemu.SLOW_X86_FEATURES}"),
-        *("--exec", "sh script.sh > output 2>&1"),
+        *("--exec", "sh script.sh > output 2>&1; echo $? > status"),
     ]
     environment = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}:/usr/sbin:/sbin"}
     done = tools.capture(command, timeout=timeout, env=environment, merge=True)
-    output = (folder / "output").read_text() if (folder / "output").exists() else ""
-    if done.returncode:
+    output, status = (
+        (folder / name).read_text() if (folder / name).exists() else "" for name in _RESULTS
+    )
+    if status != "0\n":
         raise RuntimeError(f"virtme-ng failed:\n{done.stdout.decode(errors='replace')}{output}")
     return output

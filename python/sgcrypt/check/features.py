@@ -97,8 +97,8 @@ def _misalignment(addresses: Iterable[int]) -> int:
 @functools.lru_cache(4096)
 def _of_list(
     layout: Layout, size: int, machine: Machine, text: range, block: int, passed: bool
-) -> tuple[dict[str, int], int]:
-    """Also gives a fingerprint of where it is split."""
+) -> tuple[dict[str, int], int, int]:
+    """Also gives a fingerprint of where it is split, and its entries with the spare ones."""
     page, regions = machine.page_size, geometry.regions(layout, size, machine, GUARD)
     spans = geometry.spans(regions, page)
     cuts = [cut for cut in itertools.accumulate(span.length for span in spans) if cut < size]
@@ -123,7 +123,7 @@ def _of_list(
         "highmem": "highmem" in memories,
         "slab": "slab" in memories,
     }
-    return found, hash(tuple(cut for cut in cuts if cut < text.stop))
+    return found, hash(tuple(cut for cut in cuts if cut < text.stop)), len(spans)
 
 
 def _of_place(name: str, buffer: Buffer) -> dict[str, int]:
@@ -177,11 +177,12 @@ def features(subject: Subject, case: Case, passed: bool = False) -> Features:
         **_of_place("iv", case.iv_at),
         **_of_place("key", case.key_at),
     }
-    splits = set()
+    splits, listed = set(), 0
     for side, (layout, size) in subject.lists(case).items():
         text = range(case.assoc_length, case.assoc_length + case.length)
-        measured, split = _of_list(layout, size, subject.machine, text, block, passed)
+        measured, split, entries = _of_list(layout, size, subject.machine, text, block, passed)
         splits.add(split)
+        listed += entries
         for name, value in measured.items():
             found[f"{side}.{name}"] = value
             if subject.kind != "hash":
@@ -189,8 +190,7 @@ def features(subject: Subject, case: Case, passed: bool = False) -> Features:
     if subject.kind == "hash":
         found |= _of_hash(case, block)
     else:
-        if found["any.entries"]:
-            found["all_entries"] = sum(found[f"{side}.entries"] or 1 for side in ("src", "dst"))
+        found["all_entries"] = listed if listed > 2 else 0
         found[case.operation] = len(subject.operations) > 1
         found["out_of_place" if case.in_place == "no" else "in_place"] = True
         found |= {"two_lists": case.in_place == "two lists", "splits_differ": len(splits) > 1}

@@ -21,7 +21,7 @@ _HOST_BYTES = 512 << 20
 
 
 def _origin(site: Site) -> dict[str, object]:
-    stock = site.is_guest and catalog.parse(site.spec)
+    stock = site.is_guest and catalog.is_stock(site.spec)
     return {
         "kernel_spec": site.spec if stock else "",
         "devices": tuple(site.devices),

@@ -23,7 +23,7 @@ def _replay(path: Path, given: dict[str, Any]) -> int:
     saved, site = casefile.load(path), o.site(given["kernel"], given)
     if site.is_guest:
         # A case file may come from anyone, so it never names something to build.
-        stock = saved.kernel_spec if catalog.parse(saved.kernel_spec) else None
+        stock = saved.kernel_spec if catalog.is_stock(saved.kernel_spec) else None
         site = dataclasses.replace(
             site, kernel=site.kernel or stock, devices=[*site.devices, *saved.devices]
         )

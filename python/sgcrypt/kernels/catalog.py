@@ -78,6 +78,10 @@ class Wanted:
         return stem != release and in_series and self.pin in ("", version, stem)
 
 
+def is_stock(spec: str) -> bool:
+    return bool(_SPEC.fullmatch(spec))
+
+
 def parse(spec: str | Path) -> Wanted | None:
     """The stock kernel that a spec names, or None for the host or a path."""
     if isinstance(spec, Path) or spec == HOST:
