@@ -3,7 +3,6 @@
 Each shrinks towards one plain kmalloc buffer, and holds any request of up to `max_size` bytes.
 """
 
-import functools
 from collections.abc import Sequence
 
 from hypothesis import strategies as st
@@ -18,7 +17,7 @@ _ROOM = {"kmalloc": 3 << 20, "slab": 1 << 16, "module": 1 << 17, "stack": 96}
 _MOST_ENTRIES = 1 << 15
 _GAPS = (0, 1, 3, 16, 64)
 
-_integers = functools.cache(st.integers)
+_CHOICE = st.integers(0, (1 << 40) - 1)
 
 
 def _size(choice: int, most: int) -> int:
@@ -33,7 +32,12 @@ def _size(choice: int, most: int) -> int:
 
 def sizes(most: int) -> st.SearchStrategy[int]:
     """Sizes of every magnitude from 0 to `most`, favouring powers of two and their neighbours."""
-    return _integers(0, (1 << 40) - 1).map(lambda choice: _size(choice, most))
+    return _CHOICE.map(lambda choice: _size(choice, most))
+
+
+def draw_size(draw: st.DrawFn, most: int) -> int:
+    """`draw(sizes(most))`, without the cost of a new strategy."""
+    return _size(draw(_CHOICE), most)
 
 
 def _buffer(
@@ -41,7 +45,7 @@ def _buffer(
 ) -> Buffer:
     """A buffer for up to `size` bytes. A draw is the cost here, so each decides several things."""
     fitting = [it for it in memories if size <= _ROOM.get(it, size)] or ["vmalloc"]
-    choice, index = divmod(draw(_integers(0, (1 << 40) - 1)), len(fitting))
+    choice, index = divmod(draw(_CHOICE), len(fitting))
     memory = fitting[index]
     choice, cut = divmod(choice, 4)
     choice, edge = divmod(choice, 4)
@@ -53,7 +57,7 @@ def _buffer(
         merge = cut == 0 and memory == "kmalloc"
         return Buffer(memory, length, offset, merge, pages_before=pages_before)
     most_entries = 256 if memory == "slab" else _MOST_ENTRIES
-    entry = max(1 + size // most_entries, draw(sizes(size // 2)))
+    entry = max(1 + size // most_entries, draw_size(draw, size // 2))
     spread = size + size // entry * _GAPS[gap]
     gap = _GAPS[gap] if spread <= _ROOM.get(memory, size + (1 << 20)) else 0
     return Buffer(memory, length, offset, entry=entry, gap=gap, pages_before=pages_before)
@@ -72,12 +76,12 @@ def buffers(
 
 
 def draw_layout(draw: st.DrawFn, max_size: int, memory: Sequence[Memory], page_size: int) -> Layout:
-    choice, count = divmod(draw(_integers(0, (1 << 24) - 1)), 6)
+    choice, count = divmod(draw(_CHOICE), 6)
     choice, chained = divmod(choice, 4)
     choice, longer = divmod(choice, 4)
     spare = 1 + choice % 300 if longer == 3 else 0
     chain = (1, 2, 3, 7, 127)[choice % 5] if chained == 3 else 0
-    lengths = [max(1, draw(sizes(max_size))) for _ in range((0, 0, 0, 1, 1, 3)[count])]
+    lengths = [max(1, draw_size(draw, max_size)) for _ in range((0, 0, 0, 1, 1, 3)[count])]
     first = [_buffer(draw, length, length, memory, page_size) for length in lengths]
     return Layout((*first, _buffer(draw, max_size + spare, None, memory, page_size)), chain, spare)
 

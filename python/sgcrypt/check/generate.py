@@ -1,7 +1,7 @@
 """Random cases, from Hypothesis, that combine what the sweep tries alone."""
 
+import random
 from typing import Any
-from unittest import mock
 
 import hypothesis
 from hypothesis import strategies as st
@@ -10,7 +10,7 @@ from hypothesis.internal.conjecture import providers
 from sgcrypt.check.case import Case, Forgery
 from sgcrypt.check.subject import Subject
 from sgcrypt.client.layout import Buffer, Layout
-from sgcrypt.strategies import draw_layout, sizes
+from sgcrypt.strategies import draw_layout, draw_size
 
 _USUAL_SIZE = 1 << 17
 """Few cases are larger than this: the sweep has the large ones, and they cost the most."""
@@ -64,7 +64,7 @@ def _circumstances(dice: _Dice, subject: Subject, length: int) -> dict[str, Any]
 def _aead(dice: _Dice, subject: Subject, operation: str, length: int) -> dict[str, Any]:
     legal = subject.rules.assoc_lengths
     most = max(0, min(subject.max_size, _USUAL_SIZE) - legal[0])
-    assoc = dice.pick(*legal) if isinstance(legal, tuple) else legal[0] + dice.draw(sizes(most))
+    assoc = dice.pick(*legal) if isinstance(legal, tuple) else legal[0] + draw_size(dice.draw, most)
     fields = {"assoc_length": assoc, "tag_size": dice.pick(None, *subject.tag_sizes)}
     if operation == "decrypt" and dice.one_in(3):
         room = subject.rules.forgeable(subject.base(length=length, **fields))
@@ -78,7 +78,7 @@ def _hash(dice: _Dice, length: int) -> dict[str, Any]:
         return {}
     pieces: list[int] = []
     for _ in range(dice.below(6)):
-        pieces.append(dice.draw(sizes(length - sum(pieces))))
+        pieces.append(draw_size(dice.draw, length - sum(pieces)))
     return {"finish": finish, "pieces": tuple(pieces), "export": dice.one_in(2)}
 
 
@@ -94,7 +94,7 @@ def _layout(dice: _Dice, subject: Subject, size: int) -> Layout:
 def cases(draw: st.DrawFn, subject: Subject) -> Case:
     dice, unit = _Dice(draw), subject.rules.unit
     most = subject.max_size if dice.one_in(16) else min(subject.max_size, _USUAL_SIZE)
-    length = subject.legal_length(draw(sizes(most)) // unit * unit)
+    length = subject.legal_length(draw_size(draw, most // unit) * unit)
     fields = {"operation": dice.pick(*subject.operations), "length": length}
     fields |= _circumstances(dice, subject, length)
     if subject.kind == "aead":
@@ -112,13 +112,29 @@ def cases(draw: st.DrawFn, subject: Subject) -> Case:
     return subject.base(**fields)
 
 
+def _backend(seed: int) -> str:
+    """A Hypothesis backend whose integers are uniform, and follow from the seed alone.
+
+    The default one favours small draws, repeats cases with slight changes, and mixes in constants
+    from whatever local modules have been imported.
+    """
+    rng = random.Random(seed)
+
+    class Uniform(providers.HypothesisProvider):
+        def draw_integer(self, min_value: Any = None, max_value: Any = None, **_: Any) -> int:
+            return rng.randint(min_value, max_value)
+
+    providers.AVAILABLE_PROVIDERS["sgcrypt"] = Uniform
+    return "sgcrypt"
+
+
 def generate(subject: Subject, seed: int, count: int) -> list[Case]:
     """The same seed gives the same cases. Shrinking is not left to Hypothesis: see shrink.py."""
     found: list[Case] = []
 
-    @hypothesis.seed(seed)
     @hypothesis.settings(
         hypothesis.settings.get_profile("default"),
+        backend=_backend(seed),
         max_examples=max(1, count),
         database=None,
         deadline=None,
@@ -129,7 +145,5 @@ def generate(subject: Subject, seed: int, count: int) -> list[Case]:
     def collect(case: Case) -> None:
         found.append(case)
 
-    # Hypothesis mixes in constants from whatever local modules happen to be imported.
-    with mock.patch.object(providers, "_get_local_constants", lambda: providers.Constants()):  # type: ignore[attr-defined]
-        collect()
+    collect()
     return list(filter(None, map(subject.usable, found[:count])))

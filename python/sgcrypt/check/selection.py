@@ -1,6 +1,7 @@
 """Which drivers a run checks."""
 
 import contextlib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -28,8 +29,10 @@ _INSTANCES = (
 )
 """A template has no driver until it is asked for, so `--all` asks for each of these."""
 
-_NOT_ALGORITHMS = ("tcrypt", "af_alg", "algif_", "async_", "xor", "crypto_user")
-"""Modules in the kernel's crypto folder that only use the API. tcrypt runs for minutes."""
+_NOT_ALGORITHMS = re.compile(
+    r"tcrypt|.*(test|kunit|rng|drbg).*|af_alg|(algif|async)_.*|xor|crypto_user"
+)
+"""Other modules in the kernel's crypto folder. Its tests and entropy source can take minutes."""
 
 
 class Task(NamedTuple):
@@ -109,7 +112,7 @@ def _everything(kernel: Kernel) -> Iterator[Task]:
     with contextlib.suppress(InputError):  # Prebuilt files alone say nothing of a board's modules.
         target = kernel.device.link.target
         names = target.modules_under("crypto", f"arch/{target.arch.kbuild}/crypto")
-        kernel.modprobe(*(name for name in names if not name.startswith(_NOT_ALGORITHMS)))
+        kernel.modprobe(*(name for name in names if not _NOT_ALGORITHMS.fullmatch(name)))
     for name in _INSTANCES:
         _instantiate(kernel, name)
     yield from (_task(driver, False) for driver in kernel.drivers() if driver.kind)
