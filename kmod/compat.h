@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Every difference between kernel versions that the module has to know of. */
+/* Every difference between kernels that the module has to know of. */
 #ifndef SGCRYPT_COMPAT_H
 #define SGCRYPT_COMPAT_H
 
@@ -30,6 +30,23 @@ static inline void *sgcrypt_callback_data(void *arg)
 #define SGCRYPT_MODULE_DATA_WRITABLE false
 #else
 #define SGCRYPT_MODULE_DATA_WRITABLE true
+#endif
+
+/*
+ * QEMU 7.2 restores an emulated POWER guest without its decrementers, and no timer
+ * fires again. One early interrupt on each CPU restarts them, and is harmless elsewhere.
+ */
+#ifdef CONFIG_PPC_PSERIES
+#include <asm/time.h>
+
+static inline void sgcrypt_tick(void *unused)
+{
+	set_dec(1);
+}
+
+#define sgcrypt_restart_timers() on_each_cpu(sgcrypt_tick, NULL, 1)
+#else
+#define sgcrypt_restart_timers() do { } while (0)
 #endif
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "batch.h"
 #include "buffer.h"
+#include "compat.h"
 
 static_assert(SGCRYPT_IOC_BATCH == _IOWR(0xe7, 1, struct sgcrypt_batch));
 static_assert(sizeof(struct sgcrypt_command) == 40);
@@ -19,6 +20,7 @@ static int sgcrypt_open(struct inode *inode, struct file *filp)
 
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
+	sgcrypt_restart_timers();
 	file = kzalloc(sizeof(*file), GFP_KERNEL);
 	if (!file)
 		return -ENOMEM;

@@ -154,6 +154,9 @@ static int serve(uint32_t op, struct exchange *x)
 
 	switch (op) {
 	case RELAY_PING:
+		/* It follows each restore, after which a POWER guest needs this: see compat.h. */
+		if (device < 0 && getpid() == 1)
+			close(open("/dev/sgcrypt", O_RDWR));
 		return !!window;
 	case RELAY_IOCTL:
 		result = pass_batch(x->input, x->output);

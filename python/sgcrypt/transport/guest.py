@@ -16,7 +16,8 @@ from sgcrypt.transport.link import TIMEOUT, Link, Step
 from sgcrypt.transport.qemu import GuestOptions, Memory, Qemu, copy_memory
 from sgcrypt.transport.relay import RelayLink
 
-_BOOT_SECONDS = 180.0
+_BOOT_SECONDS = (60.0, 180.0)
+"""For two tries: an emulated boot with several CPUs now and then sticks on a busy host."""
 _WAKE_SECONDS = 20.0
 _SIZE = struct.Struct("<I")
 
@@ -77,27 +78,32 @@ class GuestLink(RelayLink):
         self._asked = b""
         self._connect(self._qemu.relay, {self._qemu.modprobe.fileno(): self._serve_modprobe})
 
-    def _boot(self, argv: Sequence[str], folder: Path, seconds: float = _BOOT_SECONDS) -> Memory:
-        memory = Memory()
-        try:
-            self._start(argv, folder, memory, incoming=False)
-            self._has_window = self._call(None, timeout=seconds)[0] == 1
-            self.insmod(module_bytes(self._module), "")
-            self._prepare(self)
-            self.close_device()
-        except (KernelDiedError, DeviceError) as error:
-            words = error.log if isinstance(error, KernelDiedError) else "\n".join(self.log)
-            last = "\n".join(words.splitlines()[-30:]) or "It printed nothing."
-            raise SetupError(f"{self._target.release} did not boot: {error}\n{last}") from None
-        return memory
+    def _boot(self, argv: Sequence[str], folder: Path, deadlines: Sequence[float]) -> Memory:
+        for seconds in deadlines:
+            memory = Memory()
+            try:
+                self._start(argv, folder, memory, incoming=False)
+                self._has_window = self._call(None, timeout=seconds)[0] == 1
+                self.insmod(module_bytes(self._module), "")
+                self._prepare(self)
+                self.close_device()
+            except (KernelDiedError, DeviceError) as error:
+                words = error.log if isinstance(error, KernelDiedError) else "\n".join(self.log)
+                last = "\n".join(words.splitlines()[-30:]) or "It printed nothing."
+                failure = SetupError(f"{self._target.release} did not boot: {error}\n{last}")
+            else:
+                return memory
+        raise failure
 
-    def _snapshot(self, name: str, seconds: float = _BOOT_SECONDS) -> tuple[list[str], Path]:
+    def _snapshot(
+        self, name: str, deadlines: Sequence[float] = _BOOT_SECONDS
+    ) -> tuple[list[str], Path]:
         argv = qemu.arguments(self._target, self._options, name)
 
         def make(folder: Path) -> None:
             with progress.step(f"Booting {self._target.release} ({name})"):
                 initramfs.build(self._target, self._relay, folder / "initramfs")
-                memory = self._boot(argv, folder, seconds)
+                memory = self._boot(argv, folder, deadlines)
                 snapshot.save(self.qemu, memory, folder)
 
         machine = self._target.fingerprint, accelerator.identity(self._target), *argv
@@ -108,7 +114,7 @@ class GuestLink(RelayLink):
         if name := accelerator.known(self._target):
             return self._snapshot(name)
         try:
-            name, found = "kvm", self._snapshot("kvm", accelerator.TRIAL_SECONDS)
+            name, found = "kvm", self._snapshot("kvm", [accelerator.TRIAL_SECONDS])
         except SetupError:
             # KVM is to blame only if the same guest boots without it.
             name, found = "tcg", self._snapshot("tcg")
@@ -124,7 +130,7 @@ class GuestLink(RelayLink):
         """Steps are slow under emulation, so a checkpoint keeps their result for the next time."""
         saved = snapshot.read(folder)
         if saved is None:
-            self._boot(argv, folder)
+            self._boot(argv, folder, _BOOT_SECONDS)
             self._take(steps)
             return
         done, kept = 0, self._checkpoint
