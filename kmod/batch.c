@@ -18,7 +18,7 @@ static int describe_kernel(struct sgcrypt_file *file, const struct sgcrypt_comma
 	u32 features = (sgcrypt_memory_has_highmem() ? SGCRYPT_HAS_HIGHMEM : 0) |
 		       (IS_ENABLED(CONFIG_KASAN) ? SGCRYPT_HAS_KASAN : 0) |
 		       (SGCRYPT_MODULE_DATA_WRITABLE ? SGCRYPT_HAS_MODULE_DST : 0) |
-		       (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? SGCRYPT_HAS_BIG_ENDIAN : 0);
+		       (cpu_to_le16(1) != (__force __le16)1 ? SGCRYPT_HAS_BIG_ENDIAN : 0);
 	struct sgcrypt_kernel_info info = {
 		.available = cpu_to_le64((u64)si_mem_available() << PAGE_SHIFT),
 		.page_size = cpu_to_le32(PAGE_SIZE),
@@ -109,7 +109,9 @@ static __always_inline int run_commands(struct sgcrypt_file *file,
 
 	while (*done < count && !err) {
 		chunk = min_t(u32, count - *done, ARRAY_SIZE(file->commands));
-		if (copy_from_user(file->commands, from + *done, chunk * sizeof(*from)))
+		/* A constant size spares a lone request the checks of hardened usercopy. */
+		if (chunk == 1 ? copy_from_user(file->commands, from + *done, sizeof(*from)) :
+				 copy_from_user(file->commands, from + *done, chunk * sizeof(*from)))
 			err = -EFAULT;
 		for (i = 0; i < chunk && !err; i++) {
 			err = fatal_signal_pending(current) ? -EINTR :

@@ -13,8 +13,9 @@
 #define SGCRYPT_CALLBACK_GETS_DATA \
 	__builtin_types_compatible_p(crypto_completion_t, void (*)(void *, int))
 
-typedef typeof(__builtin_choose_expr(SGCRYPT_CALLBACK_GETS_DATA, (void *)NULL,
-				     (struct crypto_async_request *)NULL)) sgcrypt_callback_arg_t;
+#define SGCRYPT_CALLBACK_ARG							\
+	typeof(__builtin_choose_expr(SGCRYPT_CALLBACK_GETS_DATA, (void *)NULL,	\
+				     (struct crypto_async_request *)NULL))
 
 static inline void *sgcrypt_callback_data(void *arg)
 {

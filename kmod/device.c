@@ -11,7 +11,7 @@
 #include "buffer.h"
 #include "compat.h"
 
-static_assert(SGCRYPT_IOC_BATCH == _IOWR(0xe7, 1, struct sgcrypt_batch));
+static_assert(_IOWR(0xe7, 1, struct sgcrypt_batch) == SGCRYPT_IOC_BATCH);
 static_assert(sizeof(struct sgcrypt_command) == 40);
 
 static int sgcrypt_open(struct inode *inode, struct file *filp)

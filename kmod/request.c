@@ -12,7 +12,7 @@
 
 #include "request.h"
 
-void sgcrypt_request_callback(sgcrypt_callback_arg_t arg, int err)
+void sgcrypt_request_callback(SGCRYPT_CALLBACK_ARG arg, int err)
 {
 	struct sgcrypt_request *request = sgcrypt_callback_data(arg);
 

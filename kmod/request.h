@@ -50,7 +50,7 @@ int sgcrypt_request_run(struct sgcrypt_file *file, const struct sgcrypt_command 
 int sgcrypt_request_status(struct sgcrypt_file *file, const struct sgcrypt_command *cmd);
 void sgcrypt_request_wait(struct sgcrypt_request *request);
 void sgcrypt_request_wait_all(struct sgcrypt_file *file);
-void sgcrypt_request_callback(sgcrypt_callback_arg_t arg, int err);
+void sgcrypt_request_callback(SGCRYPT_CALLBACK_ARG arg, int err);
 u32 sgcrypt_request_changed(const struct sgcrypt_request *request,
 			    const struct crypto_async_request *base, const struct crypto_tfm *tfm,
 			    const struct scatterlist *src, const struct scatterlist *dst,

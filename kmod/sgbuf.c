@@ -374,13 +374,12 @@ const char *sgbuf_problem_name(enum sgbuf_problem problem)
 
 /**
  * sgbuf_print - write a list to the kernel log, one line for each entry
- * @level: KERN_DEBUG, KERN_INFO and so on
  * @sgl: the list
  * @nents: its number of entries. No more than these are read
  *
  * Context: Any.
  */
-void sgbuf_print(const char *level, struct scatterlist *sgl, unsigned int nents)
+void sgbuf_print(struct scatterlist *sgl, unsigned int nents)
 {
 	struct scatterlist *sg = sgl;
 	unsigned int i;
@@ -389,8 +388,8 @@ void sgbuf_print(const char *level, struct scatterlist *sgl, unsigned int nents)
 	for (i = 0; sg && i < nents; byte += sg->length, sg = ++i < nents ? sg_next(sg) : NULL) {
 		bool exists = sgbuf_page_exists(sg_page(sg));
 
-		printk("%ssg[%u]: byte %llu, pfn %#lx%s, offset %u, length %u%s\n", level, i, byte,
-		       exists ? page_to_pfn(sg_page(sg)) : 0, exists ? "" : " (no such page)",
-		       sg->offset, sg->length, sg_is_last(sg) ? ", end" : "");
+		pr_info("sg[%u]: byte %llu, pfn %#lx%s, offset %u, length %u%s\n", i, byte,
+			exists ? page_to_pfn(sg_page(sg)) : 0, exists ? "" : " (no such page)",
+			sg->offset, sg->length, sg_is_last(sg) ? ", end" : "");
 	}
 }

@@ -103,6 +103,6 @@ struct sgbuf_fault {
 struct sgbuf_fault sgbuf_check(struct scatterlist *sgl, unsigned int nents, const void *buf,
 			       size_t len);
 const char *sgbuf_problem_name(enum sgbuf_problem problem);
-void sgbuf_print(const char *level, struct scatterlist *sgl, unsigned int nents);
+void sgbuf_print(struct scatterlist *sgl, unsigned int nents);
 
 #endif

@@ -68,22 +68,20 @@ int __weak crypto_skcipher_decrypt(struct skcipher_request *req)
 	return sgcrypt_pass_on(req, "crypto_skcipher_decrypt");
 }
 
+#define SGCRYPT_OFFER(symbol, ...)				\
+	extern const struct sgcrypt_function symbol;		\
+	const struct sgcrypt_function symbol = { __VA_ARGS__ };	\
+	EXPORT_SYMBOL_GPL(symbol)
+
 #define SGCRYPT_FUNCTION(function, name, size, decrypting)				\
 	static int sgcrypt_call_##function(u8 *key, u8 *iv, void *src, void *dst,	\
 					   size_t len)					\
 	{										\
 		return function(key, iv, src, dst, len);				\
 	}										\
-	extern const struct sgcrypt_function sgcrypt_function_##function;		\
-	const struct sgcrypt_function sgcrypt_function_##function = {			\
-		.algorithm = name,							\
-		.key_size = size,							\
-		.decrypts = decrypting,							\
-		.call = sgcrypt_call_##function,					\
-		.watcher = &sgcrypt_watcher,						\
-	};										\
-	EXPORT_SYMBOL_GPL(sgcrypt_function_##function);					\
-	MODULE_INFO(sgcrypt_function, #function)
+	MODULE_INFO(sgcrypt_function, #function);					\
+	SGCRYPT_OFFER(sgcrypt_function_##function, name, size, decrypting,		\
+		      sgcrypt_call_##function, &sgcrypt_watcher)
 
 #define SGCRYPT_ENCRYPT_FUNCTION(function, name, size) SGCRYPT_FUNCTION(function, name, size, false)
 #define SGCRYPT_DECRYPT_FUNCTION(function, name, size) SGCRYPT_FUNCTION(function, name, size, true)

@@ -33,6 +33,7 @@ static unsigned int ring_bytes(struct skcipher_request *req)
 static int acme_run(struct skcipher_request *req, int (*engine)(struct skcipher_request *))
 {
 	struct crypto_sync_skcipher **soft = crypto_skcipher_ctx(crypto_skcipher_reqtfm(req));
+
 	SYNC_SKCIPHER_REQUEST_ON_STACK(job, *soft);
 
 	if (req->cryptlen % AES_BLOCK_SIZE)

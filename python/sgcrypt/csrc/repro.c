@@ -65,6 +65,8 @@ struct step {
 
 #include "case.h"
 
+static const enum type type = CASE_TYPE;
+
 static unsigned int seconds = 10;
 module_param(seconds, uint, 0);
 MODULE_PARM_DESC(seconds, "How long a request may take");
@@ -316,9 +318,9 @@ static int call_hash(struct step *s, struct ahash_request *req)
 
 static int call(struct step *s, void *req)
 {
-	if (CASE_TYPE == HASH)
+	if (type == HASH)
 		return call_hash(s, req);
-	if (CASE_TYPE == AEAD) {
+	if (type == AEAD) {
 		aead_request_set_callback(req, CASE_FLAGS, callback, s);
 		aead_request_set_crypt(req, src_of(s), dst_of(s), s->length, iv_of(s));
 		aead_request_set_ad(req, s->assoc_length);
@@ -366,8 +368,8 @@ static int finish(struct step *s)
 		refused[s->request] = true;
 	if (s->result != s->error && !refused[s->request])
 		fail("the request gave %d, expected %d\n", s->result, s->error);
-	if ((CASE_TYPE == SKCIPHER && CHANGED(skcipher, s)) ||
-	    (CASE_TYPE == AEAD && (CHANGED(aead, s) || aead->assoclen != s->assoc_length)))
+	if ((type == SKCIPHER && CHANGED(skcipher, s)) ||
+	    (type == AEAD && (CHANGED(aead, s) || aead->assoclen != s->assoc_length)))
 		fail("the request's fields were left changed\n");
 	if (s->action == EXPORT && memchr_inv(states[s->slot] + crypto_ahash_statesize(tfm), 0xfe, 64))
 		fail("export wrote past the state size\n");
@@ -411,23 +413,23 @@ static int open_transform(void)
 	u8 *key = byte_of(keys->regions, 0);
 	int err = 0;
 
-	tfm = CASE_TYPE == SKCIPHER ? (void *)crypto_alloc_skcipher(CASE_DRIVER, 0, 0) :
-	      CASE_TYPE == AEAD ? (void *)crypto_alloc_aead(CASE_DRIVER, 0, 0) :
+	tfm = type == SKCIPHER ? (void *)crypto_alloc_skcipher(CASE_DRIVER, 0, 0) :
+	      type == AEAD ? (void *)crypto_alloc_aead(CASE_DRIVER, 0, 0) :
 				  (void *)crypto_alloc_ahash(CASE_DRIVER, 0, 0);
 	if (IS_ERR(tfm))
 		return PTR_ERR(tfm);
 	if (CASE_HAS_KEY)
-		err = CASE_TYPE == SKCIPHER ? crypto_skcipher_setkey(tfm, key, length) :
-		      CASE_TYPE == AEAD ? crypto_aead_setkey(tfm, key, length) :
+		err = type == SKCIPHER ? crypto_skcipher_setkey(tfm, key, length) :
+		      type == AEAD ? crypto_aead_setkey(tfm, key, length) :
 					  crypto_ahash_setkey(tfm, key, length);
 	memset(key, 0, length);
 	if (!err && CASE_TAG_SIZE)
 		err = crypto_aead_setauthsize(tfm, CASE_TAG_SIZE);
 	for (i = 0; i < CASE_SLOTS && !err; i++) {
-		reqs[i] = CASE_TYPE == SKCIPHER ? (void *)skcipher_request_alloc(tfm, GFP_KERNEL) :
-			  CASE_TYPE == AEAD ? (void *)aead_request_alloc(tfm, GFP_KERNEL) :
+		reqs[i] = type == SKCIPHER ? (void *)skcipher_request_alloc(tfm, GFP_KERNEL) :
+			  type == AEAD ? (void *)aead_request_alloc(tfm, GFP_KERNEL) :
 					      (void *)ahash_request_alloc(tfm, GFP_KERNEL);
-		states[i] = kmalloc(CASE_TYPE == HASH ? crypto_ahash_statesize(tfm) + 64 : 1,
+		states[i] = kmalloc(type == HASH ? crypto_ahash_statesize(tfm) + 64 : 1,
 				    GFP_KERNEL);
 		err = reqs[i] && states[i] ? 0 : -ENOMEM;
 	}
@@ -443,8 +445,8 @@ static void release(void)
 		kfree(states[i]);
 	}
 	if (!IS_ERR_OR_NULL(tfm))
-		CASE_TYPE == SKCIPHER ? crypto_free_skcipher(tfm) :
-		CASE_TYPE == AEAD ? crypto_free_aead(tfm) : crypto_free_ahash(tfm);
+		type == SKCIPHER ? crypto_free_skcipher(tfm) :
+		type == AEAD ? crypto_free_aead(tfm) : crypto_free_ahash(tfm);
 	for (i = 0; i < ARRAY_SIZE(blocks); i++)
 		tear_down(&blocks[i]);
 	tear_down(keys);

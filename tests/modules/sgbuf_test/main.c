@@ -212,7 +212,7 @@ static const char *checker(const u8 *buf)
 	REQUIRE(finds(PAGES, buf, SIZE, SGBUF_WRONG_PAGE, 0, 2 * PAGE_SIZE));
 	sg_assign_page(array, NULL);
 	REQUIRE(finds(PAGES, buf, SIZE, SGBUF_NO_PAGE, 0, 0));
-	sgbuf_print(KERN_INFO, array, PAGES);
+	sgbuf_print(array, PAGES);
 	return NULL;
 }
 
