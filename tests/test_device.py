@@ -217,7 +217,7 @@ def fuzz(kernel, wanted):
             commands = commands[failed + 1 :] if error else []
         if rng.random() < 0.02:
             kernel.device.link.close_device()
-    return {errno.errorcode.get(it) for it in seen}
+    return seen
 
 
 def strays(command):
@@ -228,7 +228,8 @@ def strays(command):
 
 def test_malformed_batches_get_an_errno(watched):
     seen = fuzz(watched, 200_000 if watched.device.machine.kasan else 10_000)
-    assert {None, "EBADF", "EINVAL", "ERANGE", "E2BIG", "EEXIST", "EOPNOTSUPP", "EFAULT"} <= seen
+    names = "EBADF", "EINVAL", "ERANGE", "E2BIG", "EEXIST", "EOPNOTSUPP", "EFAULT"
+    assert {0, *(getattr(errno, name) for name in names)} <= seen
 
 
 def test_the_header_and_reserved_bits(watched):

@@ -69,6 +69,7 @@ def test_a_case_file_saved_by_another_editor(tmp_path, resave):
         ('"format": 1', '"format": 2', "`format` is 2"),
         ('"driver": "gcm-acme",', "", "missing required field `driver`"),
         ('"forged"', '"forget"', "`feature` 'forget'"),
+        ("forgery accepted", "forgery\N{NO-BREAK SPACE}accepted", r"\$\.symptom"),
         ('"kind"', "kind", "line 3"),
     ],
 )

@@ -24,7 +24,8 @@ def check_planted(folder, driver, seed=1, *more, status):
 def test_a_fault_is_found_once_and_shrunk(tmp_path, driver, seed):
     failures = check_planted(tmp_path, driver, seed, status=1)["failures"]
     fault, parameters = planted.FAULTY[driver], planted.parameters(seed)
-    assert len(failures) == (2 if driver == planted.TWO_FAULTS else 1)
+    # The second has a wrong tag one way, and accepts a forgery the other.
+    assert len(failures) == 1 + (driver in (planted.TWO_FAULTS, "planted-empty-text"))
     if fault.smallest_length:
         assert failures[0]["length"] == fault.smallest_length(parameters)
     if fault.smallest_entries:

@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 
 from sgcrypt.check.case import Case
+from sgcrypt.check.outcome import Symptom
 from sgcrypt.check.trigger import Trigger
 from sgcrypt.client.layout import Value
 from sgcrypt.errors import InputError, SetupError
@@ -24,7 +25,8 @@ class CaseFile(Value, frozen=True, kw_only=True):
     algorithm: str
     driver: str
     case: Case
-    symptom: str = ""
+    symptom: Symptom | None = None
+    """None for a case that was only in flight."""
     trigger: Trigger | None = None
     """None until the failure has been shrunk."""
     depends_on: tuple[str, ...] = ()

@@ -1,6 +1,15 @@
 """What running a case can come to."""
 
+from typing import Literal
+
 import msgspec
+
+Symptom = Literal[
+    "wrong output", "wrong output IV", "wrong return code", "forgery accepted", "stray write",
+    "source changed", "list changed", "request changed", "wrong completion", "wrong list",
+    "kernel warning", "crash", "hang",
+]  # fmt: skip
+"""Case files hold these."""
 
 FATAL = ("crash", "hang", "kernel warning")
 """After these the kernel is restored at once."""
@@ -18,7 +27,7 @@ class Skipped(msgspec.Struct, frozen=True):
 
 
 class Failed(msgspec.Struct, frozen=True):
-    symptom: str
+    symptom: Symptom
     detail: str
     """What was expected, and what came."""
     side: str = ""

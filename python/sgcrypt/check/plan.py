@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from sgcrypt.check.case import Case, pattern
+from sgcrypt.check.outcome import Symptom
 from sgcrypt.check.subject import Subject
 from sgcrypt.client.layout import Layout
 
@@ -25,7 +26,7 @@ class Part(NamedTuple):
     start: int
     length: int
     content: bytes | None
-    symptom: str = ""
+    symptom: Symptom = "wrong output"
 
 
 class Block(msgspec.Struct):

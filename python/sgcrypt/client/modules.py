@@ -127,7 +127,7 @@ def load(link: Link, module: Module) -> None:
     except DeviceError as error:
         lines = [f"{module.name} did not load: {error}", *link.log_since(logged)]
         built_for = module.info.get("vermagic", ["?"])[0].split()[0]
-        release = link.read_file("/proc/sys/kernel/osrelease").decode().strip()
+        release = link.read_file("/proc/version").decode().split()[2]
         if built_for != release:
             lines.append(f"It was built for {built_for}, and the kernel is {release}.")
         raise ModuleError("\n".join(lines)) from None
