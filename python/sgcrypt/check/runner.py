@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import os
 import re
 import time
 from collections.abc import Callable
@@ -137,6 +138,8 @@ class Runner:
         link, started = device.link, time.monotonic()
         logged, link.trace_hangs = link.logged, patience > 1
         deadline = patience * (link.latency + _SLACK * self._pace * units)
+        if patience > 1:  # Its answer will be believed, so allow for a busy host.
+            deadline = (deadline + 1) * max(1, os.getloadavg()[0] / (os.cpu_count() or 1))
         try:
             reply = device.execute(trial.stage, deadline)
         except KernelDiedError as error:

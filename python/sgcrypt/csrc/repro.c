@@ -15,6 +15,7 @@
 #include <crypto/hash.h>
 #include <crypto/skcipher.h>
 #include <linux/delay.h>
+#include <linux/highmem.h>
 #include <linux/module.h>
 #include <linux/scatterlist.h>
 #include <linux/sizes.h>

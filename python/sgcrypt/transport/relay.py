@@ -13,6 +13,7 @@ from sgcrypt.abi import Bytes, lib
 from sgcrypt.errors import KernelDiedError, KernelHangError
 from sgcrypt.transport.link import TIMEOUT, Link, refusal
 
+_SERVICE_SECONDS = 5.0
 _JOINED = 1 << 16
 """Input up to this size is sent in one piece."""
 
@@ -50,13 +51,14 @@ class RelayLink(Link):
         own = self._socket.fileno()
         self._poll.modify(own, event)
         deadline = time.monotonic() + timeout
+        latest = deadline + TIMEOUT
         while ready := dict(self._poll.poll(max(0, deadline - time.monotonic()) * 1000)):
             if own in ready:
                 return
-            started = time.monotonic()
             for descriptor in ready:
                 self._services[descriptor]()
-            deadline += time.monotonic() - started
+            # Loading a module takes far longer than the request that first needs it.
+            deadline = min(time.monotonic() + timeout + _SERVICE_SECONDS, latest)
         self._die(f"the kernel did not answer within {timeout:.3g} s", hung=True)
 
     def _send(self, data: Bytes, timeout: float) -> None:
