@@ -17,9 +17,12 @@ def run(target: Target, script: str, folder: Path, timeout: float = 900) -> str:
     for name in _RESULTS:
         (folder / name).unlink(missing_ok=True)
     (folder / "script.sh").write_text(f"set -e\n{script}\n")
+    # The guest hides some of the host's folders, such as /var/tmp, behind its own.
+    needed = dict.fromkeys([Path(__file__).resolve().parent.parent, Path(sys.prefix)])
     command: list[str | Path] = [
         *(programs / "vng", "--run", target.image, "--disable-kvm", "--force-9p"),
         *("--cpus", "2", "--memory", "1G", "--user", "root", f"--rwdir={folder}", "--cwd", folder),
+        *(f"--rodir={path}" for path in needed),
         *("--append", qemu.KERNEL_ARGUMENTS, f"--qemu-opts=-cpu max{qemu.SLOW_X86_FEATURES}"),
         *("--exec", "sh script.sh > output 2>&1; echo $? > status"),
     ]
