@@ -44,7 +44,8 @@ def test_a_sound_driver_passes(tmp_path, driver, seed):
 
 @pytest.mark.matrix
 @pytest.mark.parametrize(
-    ("driver", "report"), zip(planted.SANITIZER_ONLY, ("KASAN", "sleeping function"), strict=True)
+    ("driver", "report"),
+    [("planted-stray-read", "KASAN"), ("planted-might-sleep", "sleeping function")],
 )
 def test_the_debug_kernel_sees_what_only_a_sanitizer_can(tmp_path, driver, report):
     options = "--kernel", "6.12-debug", "--max-size", "256k"

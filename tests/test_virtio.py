@@ -18,7 +18,7 @@ def failure(tmp_path_factory):
 
 def test_it_is_found_reproduced_and_can_be_known(failure, tmp_path):
     assert failure["symptom"] == "hang"
-    assert "entries in both lists together, fails with" in failure["explanation"]
+    assert (failure["length"], failure["entries"]) == (48, 45)
     assert "QEMU: qemu-system-x86_64: virtio:" in failure["explanation"]
 
     cli("replay", failure["case_file"], "--emit-c", tmp_path / "repro", status=1)

@@ -15,11 +15,11 @@ from sgcrypt.check.explain import explain
 from sgcrypt.check.features import features
 from sgcrypt.check.generate import generate
 from sgcrypt.check.investigate import Evidence, Finding, Investigation, confirm, recur
-from sgcrypt.check.outcome import FATAL, Failed, Passed, Skipped
+from sgcrypt.check.outcome import Failed, Passed, Skipped
 from sgcrypt.check.probe import probe
 from sgcrypt.check.replay import adapt
 from sgcrypt.check.results import Failure, Result
-from sgcrypt.check.runner import Runner, find
+from sgcrypt.check.runner import Runner, find, slowdown
 from sgcrypt.check.selection import Task
 from sgcrypt.check.settings import Settings
 from sgcrypt.check.sweep import sweep
@@ -30,6 +30,7 @@ from sgcrypt.sizes import count, format_size
 _COPIES = 6
 """How many times its size a case may need in the kernel, for its buffers and the relay's."""
 _LAST_SHRINK_SECONDS = 8.0
+_NO_TIME = Skipped("the first of them failed too, and the time for shrinking was used up")
 _LISTED = Skipped("they would meet a fault that is listed")
 
 
@@ -156,11 +157,11 @@ class DriverCheck:
     def _investigate(self, finding: Finding) -> None:
         index, started = len(self._result.failures), time.monotonic()
         self._record(finding, index)
-        deadline = started + max(self._fault_seconds, _LAST_SHRINK_SECONDS)
+        deadline = started + max(self._fault_seconds, _LAST_SHRINK_SECONDS) * slowdown()
         Investigation(
             self._runner, self._evidence, finding, deadline, lambda: self._record(finding, index)
         ).run()
-        self._fault_seconds -= time.monotonic() - started
+        self._fault_seconds -= (time.monotonic() - started) / slowdown()
         failures = self._result.failures
         self._recognise(finding, failures[index])
         self._evidence.triggers.append(finding.trigger or ())
@@ -187,11 +188,13 @@ class DriverCheck:
             result = self._runner.run(case)
         except InputError:  # Its buffers are too much for the stack together.
             return
-        causes = {it.failed.cause for it in self._findings if it.failed.symptom not in FATAL}
+        causes = {it.failed.cause for it in self._findings}
         if isinstance(result, Failed) and result.cause and result.cause in causes:
             result = _LISTED
         elif isinstance(result, Failed) and not self._kernel.device.link.can_restore:
             self._record(Finding(case, result), len(self._result.failures))
+        elif isinstance(result, Failed) and self._fault_seconds <= 0 and self._result.new_failures:
+            result = _NO_TIME
         elif isinstance(result, Failed):
             if finding := confirm(self._runner, case, result, self._evidence.passed):
                 self._investigate(finding)
@@ -208,8 +211,8 @@ class DriverCheck:
         for case in cases:
             if self._evidence.explained(case):
                 self._skipped[_LISTED.reason] += 1
-            elif self._fault_seconds <= 0 and self._result.new_failures:
-                self._skipped["the time for this driver's faults was used up"] += 1
+            elif self._skipped[_NO_TIME.reason]:
+                self._skipped[_NO_TIME.reason] += 1
             else:
                 self._run_case(case)
 

@@ -44,6 +44,11 @@ def find(kernel: Kernel, kind: str, driver: str, algorithm: str) -> Algorithm:
     return found
 
 
+def slowdown() -> float:
+    """How many times longer than alone things take on this host at present."""
+    return max(1, os.getloadavg()[0] / (os.cpu_count() or 1))
+
+
 def cost(subject: Subject, case: Case) -> float:
     """Roughly how long a case takes, in small requests."""
     steps = (1 + len(case.pieces) + (case.finish != "digest")) * (3 if case.export else 1)
@@ -62,7 +67,9 @@ def _died(error: KernelDiedError) -> Failed:
     report = contract.kernel_report(error.log.partition("NMI received")[0] if hung else error.log)
     if report and not (hung and "NMI" in report):
         return Failed("crash", report, trace=error.log)
-    return Failed("hang" if hung else "crash", str(error), trace=error.log)
+    complaint = re.search(r"(?m)^QEMU: (?!.*warning).*", error.log)
+    cause = complaint[0] if complaint and hung else ""
+    return Failed("hang" if hung else "crash", str(error), trace=error.log, cause=cause)
 
 
 class Runner:
@@ -139,7 +146,7 @@ class Runner:
         logged, link.trace_hangs = link.logged, patience > 1
         deadline = patience * (link.latency + _SLACK * self._pace * units)
         if patience > 1:  # Its answer will be believed, so allow for a busy host.
-            deadline = (deadline + 1) * max(1, os.getloadavg()[0] / (os.cpu_count() or 1))
+            deadline = (deadline + 1) * slowdown()
         try:
             reply = device.execute(trial.stage, deadline)
         except KernelDiedError as error:

@@ -64,6 +64,15 @@ def entry_count(subject: Subject, case: Case, side: str) -> int:
     return len(geometry.spans(subject.regions(layout, size), subject.machine.page_size))
 
 
+def on_one_side(subject: Subject, case: Case) -> Iterator[Case]:
+    """Where both lists have several entries: as many in all, in the source or the destination."""
+    counts = [entry_count(subject, case, side) for side in _SIDES]
+    for side in _SIDES if min(counts) > 1 else ():
+        longer = with_length(case, max(case.length, subject.legal_length(sum(counts))))
+        lists = {"src": PLAIN, "dst": PLAIN, side: counted(PLAIN, sum(counts) - 1, 1)}
+        yield replace(longer, in_place="no", **lists)
+
+
 def _plainer_buffers(buffer: Buffer) -> Iterator[Buffer]:
     yield replace(_REST, length=buffer.length)
     if buffer.memory != "kmalloc":
@@ -117,6 +126,9 @@ def _plainer(subject: Subject, case: Case) -> Iterator[Case]:
     if case.forgery:
         yield replace(case, forgery=replace(case.forgery, part="tag", byte=0))
     yield replace(case, src=PLAIN, dst=PLAIN)
+    if PLAIN not in (case.src, case.dst):
+        yield from (replace(case, **{side: PLAIN}) for side in _SIDES)
+        yield from on_one_side(subject, case)
     for side in _SIDES:
         yield from _plainer_lists(subject, case, side)
     yield replace(case, pieces=case.pieces[: len(case.pieces) // 2])

@@ -96,11 +96,7 @@ def variations(subject: Subject, case: Case) -> Iterator[Case]:
     if case.src == case.dst == PLAIN:
         flush_with_end = Layout((replace(PLAIN.buffers[0], offset=-case.length % 16),))
         yield replace(case, src=flush_with_end, dst=flush_with_end)
-    counts = [shrink.entry_count(subject, case, side) for side in subject.lists(case)]
-    for side in subject.lists(case) if len(counts) > 1 and min(counts) > 1 else ():
-        longer = shrink.with_length(case, max(case.length, subject.legal_length(sum(counts))))
-        lists = {"src": PLAIN, "dst": PLAIN, side: shrink.counted(PLAIN, sum(counts) - 1, 1)}
-        yield replace(longer, in_place="no", **lists)
+    yield from shrink.on_one_side(subject, case)
     if case.finish != "digest":
         yield replace(case, finish="final" if case.finish == "finup" else "finup")
     yield replace(case, key=subject.key(subject.key_sizes[-1]))
