@@ -80,15 +80,19 @@ static int read_spans(struct sgcrypt_list *list, const struct sgcrypt_list_args 
 /* Build a span's entries in @sg, or only count them if that is NULL. */
 static int span_entries(const struct sgcrypt_span *span, struct scatterlist *sg, u32 room)
 {
-	u32 length = span->length ?: 1, used = 0, i;
+	u32 length = span->length ?: 1, used = 0, done, count, i;
+	struct kvec pieces[32];
+	int nents;
 
 	if (span->count > room || (span->max_entry && length / span->max_entry > room))
 		return -E2BIG;
-	for (i = 0; i < span->count; i++) {
-		u8 *piece = span->start + (size_t)i * span->stride;
-		int nents = sg ? sgbuf_fill(sg + used, room - used, piece, length, span->max_entry) :
-				 sgbuf_count(piece, length, span->max_entry);
-
+	for (done = 0; done < span->count; done += count) {
+		count = min_t(u32, span->count - done, ARRAY_SIZE(pieces));
+		for (i = 0; i < count; i++)
+			pieces[i] = (struct kvec){ span->start + (size_t)(done + i) * span->stride,
+						   length };
+		nents = sg ? sgbuf_fillv(sg + used, room - used, pieces, count, span->max_entry) :
+			     sgbuf_countv(pieces, count, span->max_entry);
 		if (nents < 0)
 			return nents;
 		used += nents;

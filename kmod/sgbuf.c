@@ -14,6 +14,9 @@ struct sgbuf_walk {
 	size_t left;
 	struct page *page;
 	bool linear;
+	/* The last page table that was used, and the first address that it maps. */
+	pte_t *table;
+	unsigned long table_start;
 };
 
 /* is_vmalloc_or_module_addr(), which Linux 6.1 does not export. */
@@ -50,16 +53,37 @@ static bool sgbuf_is_ram(struct page *page)
 	return IS_ENABLED(CONFIG_ARM64) && virt_addr_valid(page_address(page));
 }
 
-static __always_inline struct page *sgbuf_lookup(const struct sgbuf_walk *walk)
+/*
+ * vmalloc_to_page(), which descends every level of the page tables for each
+ * page. Only x86 lets a module find the last level, and stay there.
+ */
+static __always_inline struct page *sgbuf_mapped_page(struct sgbuf_walk *walk, unsigned long addr)
 {
-	void *addr = (void *)walk->addr;
+#ifdef CONFIG_X86_64
+	if (unlikely(walk->table_start != (addr & PMD_MASK))) {
+		unsigned int level;
+		pte_t *table = lookup_address(addr & PMD_MASK, &level);
 
-	if (!walk->linear)
-		return vmalloc_to_page(addr);
-	return virt_addr_valid(addr) ? virt_to_page(addr) : NULL;
+		walk->table = level == PG_LEVEL_4K ? table : NULL;
+		walk->table_start = addr & PMD_MASK;
+	}
+	if (likely(walk->table)) {
+		pte_t pte = ptep_get(walk->table + pte_index(addr));
+
+		return pte_present(pte) ? pte_page(pte) : NULL;
+	}
+#endif
+	return vmalloc_to_page((void *)addr);
 }
 
-static int sgbuf_start(struct sgbuf_walk *walk, const void *buf, size_t len)
+static __always_inline struct page *sgbuf_lookup(struct sgbuf_walk *walk, unsigned long addr)
+{
+	if (!walk->linear)
+		return sgbuf_mapped_page(walk, addr);
+	return virt_addr_valid((void *)addr) ? virt_to_page((void *)addr) : NULL;
+}
+
+static __always_inline int sgbuf_start(struct sgbuf_walk *walk, const void *buf, size_t len)
 {
 	unsigned long addr = (unsigned long)buf, last = addr + len - 1;
 
@@ -78,21 +102,22 @@ static int sgbuf_start(struct sgbuf_walk *walk, const void *buf, size_t len)
 	/* Outside these ranges, vmalloc_to_page() is a BUG() under DEBUG_VIRTUAL. */
 	if (!walk->linear && !(sgbuf_is_mapped_area(addr) && sgbuf_is_mapped_area(last)))
 		return -EFAULT;
-	walk->page = sgbuf_lookup(walk);
+	walk->page = sgbuf_lookup(walk, addr);
 	/* One page speaks for its mapping, as an unmapped guard page ends each. */
 	return walk->linear || sgbuf_is_ram(walk->page) ? 0 : -EFAULT;
 }
 
-/* Move on by up to @most bytes, within the page. Returns how far. */
-static __always_inline unsigned int sgbuf_advance(struct sgbuf_walk *walk, size_t most)
+/* Go on from a finished walk to a buffer that lies within its last page, which needs no lookup. */
+static __always_inline bool sgbuf_resume(struct sgbuf_walk *walk, const void *buf, size_t len)
 {
-	size_t len = min3(most, walk->left, (size_t)(PAGE_SIZE - offset_in_page(walk->addr)));
+	unsigned long addr = (unsigned long)buf;
 
-	walk->addr += len;
-	walk->left -= len;
-	if (walk->left && !offset_in_page(walk->addr))
-		walk->page = sgbuf_lookup(walk);
-	return len;
+	if (!walk->page || (addr ^ (walk->addr - 1)) & PAGE_MASK ||
+	    !len || len > PAGE_SIZE - offset_in_page(addr))
+		return false;
+	walk->addr = addr;
+	walk->left = len;
+	return true;
 }
 
 /* Drivers step through an entry by frame number or by page pointer: both have to work. */
@@ -101,22 +126,36 @@ static __always_inline bool sgbuf_follows(struct page *page, struct page *before
 	return page == before + 1 && page_to_pfn(page) == page_to_pfn(before) + 1;
 }
 
+/* Move on by up to @most bytes, for as long as the pages are adjacent. Returns how far. */
+static __always_inline size_t sgbuf_advance(struct sgbuf_walk *walk, size_t most)
+{
+	size_t reach = min(most, walk->left - 1), len;
+
+	for (len = PAGE_SIZE - offset_in_page(walk->addr); len <= reach; len += PAGE_SIZE) {
+		struct page *before = walk->page;
+
+		walk->page = sgbuf_lookup(walk, walk->addr + len);
+		if (!sgbuf_follows(walk->page, before))
+			break;
+	}
+	len = min3(len, most, walk->left);
+	walk->addr += len;
+	walk->left -= len;
+	return len;
+}
+
 /* Make the next entry in @sg, overwriting any mark that it has. */
 static __always_inline int sgbuf_next(struct sgbuf_walk *walk, struct scatterlist *sg,
 				      unsigned int max_entry)
 {
-	unsigned int offset = offset_in_page(walk->addr), len = 0;
+	unsigned int offset = offset_in_page(walk->addr);
 	/* Users of a list add an entry's offset to its length. */
 	unsigned int most = max_entry ? min(max_entry, UINT_MAX - offset) : PAGE_SIZE - offset;
-	struct page *first = walk->page, *page;
+	struct page *first = walk->page;
+	unsigned int len = sgbuf_advance(walk, most);
 
-	do {
-		page = walk->page;
-		len += sgbuf_advance(walk, most - len);
-		if (!walk->page)
-			return -EFAULT;
-	} while (len < most && sgbuf_follows(walk->page, page));
-
+	if (!walk->page)
+		return -EFAULT;
 	*sg = (struct scatterlist){};
 	sg_set_page(sg, first, len, offset);
 	return 0;
@@ -129,12 +168,13 @@ static __always_inline int sgbuf_build(enum sgbuf_sink sink, struct scatterlist 
 				       unsigned int nents, const struct kvec *vec,
 				       unsigned int nvec, unsigned int max_entry)
 {
-	struct sgbuf_walk walk;
+	struct sgbuf_walk walk = {};
 	unsigned int used = 0;
-	int err;
+	int err = 0;
 
 	for (; nvec; nvec--, vec++) {
-		err = sgbuf_start(&walk, vec->iov_base, vec->iov_len);
+		if (!sgbuf_resume(&walk, vec->iov_base, vec->iov_len))
+			err = sgbuf_start(&walk, vec->iov_base, vec->iov_len);
 		for (; !err && walk.left; used++) {
 			if (used == nents)
 				return sink == SGBUF_TO_COUNT ? -EOVERFLOW : -ENOSPC;
@@ -311,7 +351,7 @@ static enum sgbuf_problem sgbuf_check_entry(struct sgbuf_walk *walk, struct scat
 			return SGBUF_WRONG_PAGE;
 		if (offset_in_page(at) != offset_in_page(walk->addr))
 			return SGBUF_WRONG_OFFSET;
-		at += sgbuf_advance(walk, end - at);
+		at += sgbuf_advance(walk, min_t(u64, end - at, PAGE_SIZE - offset_in_page(at)));
 	}
 	return SGBUF_OK;
 }

@@ -12,6 +12,8 @@
 #include "sgbuf.h"
 
 static unsigned long long nanoseconds;
+/* Kept from one run to the next, so that every way meets the same pages. */
+static struct kvec buffer;
 
 static int time_cipher(struct scatterlist *sgl, size_t size, unsigned int count)
 {
@@ -79,7 +81,11 @@ static int set_time(const char *text, const struct kernel_param *unused)
 
 	if (sscanf(text, "%7s %zu %u", way, &vec.iov_len, &count) != 3 || !count)
 		return -EINVAL;
-	vec.iov_base = vzalloc(vec.iov_len);
+	if (vec.iov_len != buffer.iov_len) {
+		vfree(buffer.iov_base);
+		buffer = (struct kvec){ vzalloc(vec.iov_len), vec.iov_len };
+	}
+	vec = buffer;
 	sgl = kvcalloc(PFN_UP(vec.iov_len), sizeof(*sgl), GFP_KERNEL);
 	if (sgbuf_fillv(sgl, PFN_UP(vec.iov_len), &vec, 1, SGBUF_MERGE) <= 0)
 		err = -ENOMEM;
@@ -90,7 +96,6 @@ static int set_time(const char *text, const struct kernel_param *unused)
 					     time_sgbuf(sgl, &vec, count);
 	nanoseconds /= count;
 	kvfree(sgl);
-	vfree(vec.iov_base);
 	return err;
 }
 

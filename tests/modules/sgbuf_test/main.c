@@ -20,6 +20,7 @@
 #define PAGES	4
 #define SIZE	(PAGES * PAGE_SIZE)
 #define ROOM	64
+#define LARGE	(6 << 20)
 
 static bool naive;
 module_param(naive, bool, 0);
@@ -189,6 +190,30 @@ static const char *several_buffers(u8 *buf)
 	return entry_shows(&array[2], module_data);
 }
 
+/* Each pair of short buffers around a page boundary, where the second may reuse a lookup. */
+static const char *neighbours(u8 *buf)
+{
+	u8 *edge = buf + 2 * PAGE_SIZE;
+	unsigned int i;
+
+	for (i = 0; i < 256; i++) {
+		struct kvec vec[] = { { edge - 2 + i % 4, i / 4 % 4 },
+				      { edge - 2 + i / 16 % 4, i / 64 }, { edge - 1, 1 } };
+		struct scatterlist *sg = array;
+		unsigned int at, done;
+
+		REQUIRE(sgbuf_fillv(array, ROOM, vec, 3, SGBUF_MERGE) > 0);
+		for (at = 0; at < 3; at++) {
+			for (done = 0; done < vec[at].iov_len; done += sg++->length) {
+				REQUIRE(sg_page(sg) == vmalloc_to_page(vec[at].iov_base + done));
+				REQUIRE_OK(entry_shows(sg, vec[at].iov_base + done));
+			}
+			REQUIRE(done == vec[at].iov_len);
+		}
+	}
+	return NULL;
+}
+
 static bool finds(unsigned int nents, const u8 *buf, size_t len, enum sgbuf_problem problem,
 		  unsigned int entry, size_t byte)
 {
@@ -226,24 +251,24 @@ static void test_vmap(void)
 	if (!buf)
 		return;
 	report("merging", merging(buf, block));
-	report("several buffers", several_buffers(buf));
+	report("several buffers", several_buffers(buf) ?: neighbours(buf));
 	report("checker", checker(buf));
 	vunmap(buf);
 	__free_pages(block, 2);
 }
 
-static const char *chained(void)
+/* Long enough to be chained, and to need several page tables or huge pages. Frees @buf. */
+static const char *chained(u8 *buf, unsigned int max_entry)
 {
-	size_t size = 100 * PAGE_SIZE + 1;
-	unsigned int cap = size / (2 * SG_MAX_SINGLE_ALLOC + 5);
-	u8 *buf = filled(vmalloc(size), size);
 	const char *why = "no memory";
 	struct sg_table table;
 
-	sgbuf_begin(buf, size);
-	if (buf && !sgbuf_alloc_table(&table, buf, size, cap, GFP_KERNEL)) {
-		why = sg_is_chain(&table.sgl[SG_MAX_SINGLE_ALLOC - 1]) ?
-			list_shows(table.sgl, table.nents, buf, size, cap) : "not chained";
+	filled(buf, LARGE);
+	sgbuf_begin(buf, LARGE);
+	if (buf && !sgbuf_alloc_table(&table, buf + 1, LARGE - 1, max_entry, GFP_KERNEL)) {
+		why = table.nents > SG_MAX_SINGLE_ALLOC ?
+			list_shows(table.sgl, table.nents, buf + 1, LARGE - 1, max_entry) :
+			"one array";
 		sg_free_table(&table);
 	}
 	vfree(buf);
@@ -310,7 +335,8 @@ static int __init sgbuf_test_init(void)
 	report("image", ranges_are_right((u8 *)((unsigned long)kthread_stop & PAGE_MASK), SIZE));
 	test_stack();
 	test_vmap();
-	report("chained", chained());
+	report("chained", chained(vmalloc(LARGE), LARGE / (2 * SG_MAX_SINGLE_ALLOC + 5)));
+	report("huge", chained(vmalloc_huge(LARGE, GFP_KERNEL), LARGE / (SG_MAX_SINGLE_ALLOC + 5)));
 	test_refusals();
 	return 0;
 }
