@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from sgcrypt.check import trigger
+from sgcrypt.check import depends, trigger
 from sgcrypt.check.case import Case
 from sgcrypt.check.features import Features, features
 from sgcrypt.check.outcome import FATAL, Failed, Outcome, Passed
 from sgcrypt.check.runner import Runner
 from sgcrypt.check.shrink import Shrinker
 from sgcrypt.check.trigger import Trigger
+from sgcrypt.check.variations import variations
 from sgcrypt.errors import InputError
 
 LONG = 4
@@ -147,7 +148,7 @@ class Investigation:
         self._deadline = time.monotonic() + _VARIATION_SECONDS
         self._runner.refresh()
         with contextlib.suppress(_OutOfTimeError):
-            for case in trigger.variations(self._subject, finding.case):
+            for case in variations(self._subject, finding.case):
                 failing += filter(None, [self._attempt(case)])
         # Those met on the way down are evidence too, unless they failed in another way.
         failing += [
@@ -158,7 +159,7 @@ class Investigation:
         measured = [features(self._subject, case) for case in dict.fromkeys(failing)]
         passing = self._evidence.passing()
         finding.trigger = trigger.learn(self._subject, measured, passing)
-        finding.depends = trigger.describe(
+        finding.depends = depends.describe(
             finding.trigger, measured, passing, self._subject.rules.block
         )
 

@@ -80,7 +80,10 @@ class Session:
 
     def _add(self, site: Site, names: Sequence[str], everything: bool) -> None:
         """Find a kernel's drivers. Those of a real machine are checked at once, in turn."""
-        with site.open_bare() as kernel, contextlib.ExitStack() as leaving:
+        kernel = site.open_bare()
+        with contextlib.ExitStack() as leaving:
+            # Only the link: each job restores the kernel, and so has a guest of its own.
+            leaving.callback(kernel.device.link.close)
             if not site.is_guest:
                 leaving.callback(_unload, kernel)
             before = kernel.drivers()
@@ -98,8 +101,6 @@ class Session:
             if site.is_guest and len(tasks) > 1 and kernel.device.steps:
                 kernel.restore()  # Makes the checkpoint once, for all the jobs.
         if site.is_guest:
-            # Each job restores this kernel in its own process, so it has a guest of its own.
-            kernel.device.closed = False
             size = site.memory or kernels.resolve(site.spec).arch.memory << 20
             self._guest_bytes = max(self._guest_bytes, size)
 

@@ -1,15 +1,12 @@
 """What a failure depends on: the fewest conditions that tell the failing cases from the passing."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from msgspec.structs import replace
-
-from sgcrypt.check import features, shrink
-from sgcrypt.check.case import PLAIN, Case
+from sgcrypt.check import features
 from sgcrypt.check.features import Features
 from sgcrypt.check.subject import Subject
-from sgcrypt.client.layout import Buffer, Layout, Value
+from sgcrypt.client.layout import Value
 from sgcrypt.errors import InputError
 
 
@@ -55,51 +52,6 @@ def akin(one: Trigger, other: Trigger) -> bool:
         if abs(ours[name] - theirs[name]) <= (64 if "length" in name or "longest" in name else 2)
     }
     return bool(shared - {"length"}) or shared == ours.keys() == theirs.keys()
-
-
-def variations(subject: Subject, case: Case) -> Iterator[Case]:
-    """Neighbours of a shrunk case. Those that still fail show what does not matter."""
-    block, page = subject.rules.block, subject.machine.page_size
-    yield from (replace(case, operation=it) for it in subject.operations)
-    for length in (case.length + subject.rules.unit, case.length + block, 2 * case.length):
-        yield shrink.with_length(case, subject.legal_length(length))
-    yield shrink.with_length(case, case.length + -case.length % block)
-    yield shrink.with_length(case, subject.legal_length(case.length + 4 * page + 5))
-    if subject.kind != "hash":
-        odd = case.dst if case.src == PLAIN else case.src
-        yield replace(case, src=case.dst, dst=case.src)
-        yield replace(case, src=odd, dst=odd, in_place="no")
-        yield replace(case, src=odd, in_place="one list")
-    # The same length in other entries, and the same number of entries at another length.
-    for layout in (Layout((Buffer("vmap"),)), Layout((Buffer("kmalloc", entry=block, gap=block),))):
-        if (case.src == case.dst == PLAIN and case.length // block < 1 << 12) or not layout.buffers[
-            0
-        ].entry:
-            yield replace(case, src=layout, dst=layout)
-    if case.src == case.dst == PLAIN and case.length > block:
-        halves = Layout(
-            (Buffer("kmalloc", entry=min(page, max(block, case.length // 2 // block * block))),)
-        )
-        yield from (replace(case, **{side: halves}) for side in subject.lists(case))
-    for side in subject.lists(case):
-        layout, count = getattr(case, side), shrink.entry_count(subject, case, side)
-        if count > 1 and layout != PLAIN:
-            longer = shrink.with_length(case, max(case.length, subject.legal_length(count * block)))
-            yield replace(longer, **{side: shrink.counted(layout, count, block)})
-        sized = zip(layout.buffers, layout.lengths(subject.lists(case)[side][1]), strict=True)
-        flush = tuple(replace(buffer, offset=-length % 16) for buffer, length in sized)
-        yield replace(case, **{side: replace(layout, buffers=flush)})
-        if len(layout.buffers) == 1 and (offset := layout.buffers[0].offset):
-            for aligned in (offset // 16 * 16, 16):
-                moved = replace(layout, buffers=(replace(layout.buffers[0], offset=aligned),))
-                yield replace(case, **{side: moved})
-    if case.src == case.dst == PLAIN:
-        flush_with_end = Layout((replace(PLAIN.buffers[0], offset=-case.length % 16),))
-        yield replace(case, src=flush_with_end, dst=flush_with_end)
-    yield from shrink.on_one_side(subject, case)
-    if case.finish != "digest":
-        yield replace(case, finish="final" if case.finish == "finup" else "finup")
-    yield replace(case, key=subject.key(subject.key_sizes[-1]))
 
 
 def _common(
@@ -159,59 +111,3 @@ def learn(subject: Subject, failing: Sequence[Features], passing: Sequence[Featu
         if excluded[condition] <= set().union(*others):
             chosen.remove(condition)
     return tuple(reversed(chosen))
-
-
-def _statement(condition: Condition, trigger: Trigger, passing: Sequence[Features]) -> str:
-    name, least = condition.feature, condition.at_least
-    if condition.multiple_of > 1:
-        return f"needs a multiple of {features.describe(name, condition.multiple_of)}"
-    if not features.is_number(name):
-        return f"needs {features.describe(name)}"
-    others = [it for it in trigger if it is not condition]
-    values = [case.get(name, 0) for case in passing if matches(others, case)]
-    if condition.at_most is not None:
-        above = min(value for value in values if value > condition.at_most)
-        return f"fails with {features.describe(name, condition.at_most)}, passes with {above:,}"
-    below = max((value for value in values if value < least), default=0)
-    if name.endswith(("entries", "requests")):
-        below = max(1, below)
-    return f"passes with {features.describe(name, below)}, fails with {least:,}"
-
-
-def _irrelevant(trigger: Trigger, failing: Sequence[Features]) -> list[str]:
-    """What was varied, is not in the trigger, and made no difference."""
-    topics = {
-        "length": ("length", "partial_block", "longest_entry", "longest_piece"),
-        "the direction": ("encrypt", "decrypt"),
-        "the key size": ("key_size",),
-        "working in place": ("in_place", "out_of_place", "two_lists", "splits_differ"),
-    }
-    needed = {condition.feature.rpartition(".")[2] for condition in trigger}
-    same = [case for case in failing if matches(trigger, case)]
-
-    def varies(name: str) -> bool:
-        return len({case.get(name, 0) for case in same}) > 1
-
-    found = [
-        topic for topic, names in topics.items() if varies(names[0]) and not needed & set(names)
-    ]
-    if varies("src.entries") and not any(
-        "." in it.feature or it.feature in ("splits_differ", "all_entries") for it in trigger
-    ):
-        found.append("the layout")
-    return found
-
-
-def describe(
-    trigger: Trigger, failing: Sequence[Features], passing: Sequence[Features], block: int
-) -> list[str]:
-    """In sentences, such as "passes with 20 entries in the source, fails with 21"."""
-
-    def is_trivial(it: Condition) -> bool:
-        """It only says that there is some data."""
-        return it.feature == "length" and 0 < it.at_least <= block and it.multiple_of == 1
-
-    telling = tuple(it for it in trigger if not is_trivial(it)) or trigger
-    lines = [_statement(condition, trigger, passing) for condition in telling]
-    lines = lines or ["every case that was tried fails"]
-    return lines + [f"{topic} does not matter" for topic in _irrelevant(telling, failing)]

@@ -101,9 +101,10 @@ class Kernel:
 
         with self.device.lock:
             prepared = modules.prepare(self.device.revive(), paths, parameters)
+            if prepared:
+                self._free_unused()
             for module in prepared:
                 self._forget(module.name)
-                self._free_unused()
                 self._do(f"insmod {module.name}", functools.partial(modules.load, module=module))
                 self.modules[module.name] = module
         return [module.name for module in prepared]
