@@ -13,7 +13,8 @@ RUN_PACKAGES := python3-venv gcc libc6-dev binutils make kmod cpio xz-utils qemu
 	debian-archive-keyring
 TEST_PACKAGES := $(RUN_PACKAGES) sparse git gpg gpg-agent zstd busybox-static dropbear-bin openssh-client file \
 	qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-ALL_PACKAGES := $(TEST_PACKAGES) bc bison flex libelf-dev perl qemu-system-ppc qemu-system-misc \
+ALL_PACKAGES := $(TEST_PACKAGES) bc bison flex libelf-dev perl clang lld llvm \
+	qemu-system-ppc qemu-system-misc \
 	gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross gcc-s390x-linux-gnu libc6-dev-s390x-cross \
 	gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 

@@ -1,10 +1,13 @@
-"""A kernel tree of the user's own, built with O= and with its modules not installed."""
+"""The user's own kernel: a built tree, or the one that is running."""
+
+import os
 
 import pytest
 
+import sgcrypt
 from sgcrypt import cache, kernels
-from sgcrypt.kernels import catalog, debug, kbuild, kconfig
-from support import QUICK, check
+from sgcrypt.kernels import catalog, debug, kbuild, kconfig, tree
+from support import IV, KEY, QUICK, cbc, check
 
 OPTIONS = """
 CONFIG_64BIT=y
@@ -17,12 +20,14 @@ CONFIG_CRYPTO_CTR=m
 
 @pytest.mark.matrix
 def test_editing_a_driver_and_rebuilding_flips_the_verdict(tmp_path):
+    """The tree is built with O= and LLVM=1, and its modules are not installed."""
     with cache.workspace(tmp_path) as work:
         source, _ = debug.fetch(catalog.parse("6.12-debug"), work)
         output = work / "output"
 
         def make(*targets):
-            kbuild.make(source, f"O={output}", *targets, scratch=work, timeout=3600, failure="make")
+            arguments = f"O={output}", "LLVM=1", *targets
+            kbuild.make(source, *arguments, scratch=work, timeout=3600, failure="make")
 
         make("tinyconfig")
         with (output / ".config").open("a") as config:
@@ -37,3 +42,27 @@ def test_editing_a_driver_and_rebuilding_flips_the_verdict(tmp_path):
         make("modules")
         _, results = check(tmp_path, "ctr(aes)", "--kernel", output, *QUICK, status=1)
     assert "fails with 64" in results["ctr(aes-generic)"]["failures"][0]["explanation"]
+
+
+@pytest.mark.matrix
+def test_the_running_kernel_boots_in_a_guest(tmp_path, monkeypatch):
+    """A folder laid out like a Debian machine stands for this one, which may have no headers."""
+    stock, uname = kernels.resolve("6.1"), os.uname()
+    modules = tmp_path / "lib/modules" / stock.release
+    for folder in (modules, tmp_path / "boot"):
+        folder.mkdir(parents=True)
+    for path in (stock.installed / "lib/modules" / stock.release).iterdir():
+        (modules / path.name).symlink_to(path)
+    monkeypatch.setattr(tree, "HOST_ROOT", tmp_path)
+    running = os.uname_result((*uname[:2], stock.release, *uname[3:]))
+    monkeypatch.setattr(os, "uname", lambda: running)
+
+    with pytest.raises(sgcrypt.SetupError, match=f"apt install linux-headers-{stock.release}"):
+        sgcrypt.boot("host")
+    (modules / "build").symlink_to(stock.kdir)
+    with pytest.raises(sgcrypt.SetupError, match=r"vmlinuz.* is missing or unreadable"):
+        sgcrypt.boot("host")
+    (tmp_path / f"boot/vmlinuz-{stock.release}").symlink_to(stock.image)
+    with sgcrypt.boot("host") as kernel:
+        assert kernel.release == stock.release
+        assert kernel.skcipher("cbc-aes-aesni", key=KEY).encrypt(KEY, iv=IV).data == cbc(KEY)

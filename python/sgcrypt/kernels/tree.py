@@ -13,6 +13,7 @@ from sgcrypt.kernels.arch import ARCHES, Arch
 from sgcrypt.kernels.target import Target
 
 OLDEST = (6, 1)
+HOST_ROOT = Path("/")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def resolve(spec: str | Path, *, bootable: bool) -> Target:
     image = _host_image(release) if host else tree.kdir / tree.arch.image
     if bootable and not os.access(image, os.R_OK):
         raise SetupError(f"cannot boot {spec}: its image {image} is missing or unreadable")
-    index = modules.folder(Path("/"), release) / "modules.dep"
+    index = modules.folder(HOST_ROOT, release) / "modules.dep"
     products = [image, *([index] if host else kbuild.built_modules(tree.kdir))]
     return Target(
         spec=str(spec),
@@ -68,13 +69,13 @@ def resolve(spec: str | Path, *, bootable: bool) -> Target:
         fingerprint=cache.digest(_content_digest(_files(tree, products)), *tree.make_flags),
         prefix=tree.prefix,
         make_flags=tree.make_flags,
-        installed=Path("/") if host else None,
+        installed=HOST_ROOT if host else None,
     )
 
 
 def _host_kdir() -> Path:
     release = os.uname().release
-    kdir = modules.folder(Path("/"), release) / "build"
+    kdir = modules.folder(HOST_ROOT, release) / "build"
     if not kdir.is_dir():
         raise SetupError(
             f"the running kernel has no headers at {kdir} "
@@ -84,8 +85,8 @@ def _host_kdir() -> Path:
 
 
 def _host_image(release: str) -> Path:
-    usual = Path(f"/boot/vmlinuz-{release}")
-    others = modules.folder(Path("/"), release) / "vmlinuz", Path(f"/boot/vmlinux-{release}")
+    usual = HOST_ROOT / f"boot/vmlinuz-{release}"
+    others = modules.folder(HOST_ROOT, release) / "vmlinuz", HOST_ROOT / f"boot/vmlinux-{release}"
     return next(filter(Path.exists, (usual, *others)), usual)
 
 
