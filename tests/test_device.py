@@ -14,7 +14,7 @@ from sgcrypt import abi, kernels, sources
 from sgcrypt.abi import lib
 from sgcrypt.check import contract
 from sgcrypt.client.batch import Batch, CommandError
-from support import IV, KEY, ROOT, cbc, run_in_guest
+from support import IV, KEY, MODULES, ROOT, cbc, run_in_guest
 
 DEBUG = pytest.param("6.12-debug", marks=pytest.mark.matrix)
 NAMES = [
@@ -25,6 +25,13 @@ NAMES = [
     ("hash", "cryptd(sha256-generic)"),
 ]
 EDGES = [0, 1, 15, 16, 17, 64, 4095, 4096, 4097, 16384, 2**31 - 1, 2**31, 2**32 - 16, 2**32 - 1]
+
+
+def leaks(link):
+    time.sleep(6)  # kmemleak passes over what is younger than five seconds.
+    for _ in range(2):
+        link.write_file("/sys/kernel/debug/kmemleak", b"scan")
+    return link.read_file("/sys/kernel/debug/kmemleak").decode()
 
 
 @pytest.fixture(params=["6.12", DEBUG])
@@ -39,10 +46,14 @@ def watched(request):
         link.close_device()
         link.rmmod("sgcrypt")
         if kernel.device.machine.kasan:
-            time.sleep(6)  # kmemleak passes over what is younger than five seconds.
-            for _ in range(2):
-                link.write_file("/sys/kernel/debug/kmemleak", b"scan")
-            assert link.read_file("/sys/kernel/debug/kmemleak").decode() == ""
+            assert leaks(link) == ""
+
+
+@pytest.mark.matrix
+def test_a_leak_would_be_seen():
+    with sgcrypt.boot("6.12-debug") as kernel:
+        kernel.insmod(MODULES / "unclean", does="leak")
+        assert "kstrdup" in leaks(kernel.device.link)
 
 
 def send(kernel, batch):

@@ -230,19 +230,20 @@ static int use_everything(void)
 /* Fail the first allocation, then the second, until a run has none left to fail. */
 static void starved(void)
 {
-	int control = open("/proc/thread-self/fail-nth", O_RDWR), nth, errors = 0;
-	char text[16] = "0";
+	int control = open("/proc/thread-self/fail-nth", O_RDWR), nth, errors = 0, unspent = 0;
 
 	close(fd);
 	REQUIRE(control >= 0 && !use_everything());
-	for (nth = 1; !atoi(text); nth++) {
+	for (nth = 1; !unspent; nth++) {
+		char text[16];
 		int err;
 
 		REQUIRE(pwrite(control, text, sprintf(text, "%d", nth), 0) > 0);
 		err = use_everything();
-		memset(text, 0, sizeof(text));
-		REQUIRE(pread(control, text, sizeof(text) - 1, 0) > 0 && pwrite(control, "0", 1, 0) == 1);
-		/* The kernel counts copies to and from user space too. */
+		/* The kernel counts copies to and from user space too, so this one may be hit. */
+		unspent = pread(control, text, 1, 0) != 1 || text[0] != '0';
+		while (pwrite(control, "0", 1, 0) != 1)
+			REQUIRE(errno == EFAULT);
 		errno = err;
 		REQUIRE(!err || err == ENOMEM || err == EFAULT);
 		errors += err == ENOMEM;
