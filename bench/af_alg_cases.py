@@ -5,6 +5,7 @@ import socket
 import time
 
 import hypothesis
+import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from hypothesis import strategies as st
 
@@ -14,11 +15,13 @@ from sgcrypt.strategies import sizes
 POOL = hashlib.shake_128(b"").digest(1 << 17)
 
 
-def test_cases() -> None:
+@pytest.mark.parametrize("repeat", range(3))
+def test_cases(repeat: int) -> None:
     listener = socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET)
     listener.bind(("skcipher", "cbc(aes)"))
 
-    @hypothesis.settings(max_examples=1000, deadline=None, database=None, derandomize=True)
+    @hypothesis.seed(repeat)
+    @hypothesis.settings(max_examples=1000, deadline=None, database=None)
     @hypothesis.given(
         sizes(1 << 16), st.sampled_from([16, 24, 32]), st.integers(0, 4096), st.booleans()
     )

@@ -82,9 +82,10 @@ def _cases(folder: Path) -> Row:
     pytest = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest {options}"
     seeds = itertools.count(1000)
 
-    def baseline() -> float:
+    def baseline() -> list[float]:
+        """Its repeats share a guest, as Python takes minutes to start there."""
         output = vng.run(kernels.resolve(), f"modprobe aesni_intel\n{pytest}", folder)
-        return float(re.findall(r"seconds ([\d.]+)", output)[0])
+        return [float(it) for it in re.findall(r"seconds ([\d.]+)", output)]
 
     with sgcrypt.boot() as kernel:
         runner = Runner(kernel, kernel.device.bind("skcipher", "cbc(aes)"), 1 << 16)
@@ -94,7 +95,8 @@ def _cases(folder: Path) -> Row:
             results = [runner.run(case) for case in generate(runner.subject, next(seeds), 1000)]
             require(sum(isinstance(it, Passed) for it in results) == 1000, "sgcrypt")
 
-        return compare("cases", wall(ours), baseline, 3)
+        before, theirs = [wall(ours)() for _ in range(3)], baseline()
+        return Row("cases", before + [wall(ours)() for _ in range(3)], theirs)
 
 
 def rows(folder: Path) -> Iterator[Row]:
