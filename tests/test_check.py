@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 import planted
+from sgcrypt import kernels
 from support import COMMAND, EXAMPLES, KERNELS, MODULES, QUICK, check, eventually, sgcrypt
 
 ACME = "--module", EXAMPLES / "driver"
@@ -107,10 +109,30 @@ def test_a_second_fault_of_a_known_driver_is_new(tmp_path):
 
 
 def test_several_kernels_give_one_table(tmp_path):
-    kernels = "--kernel", "6.1", "--kernel", "6.12"
-    done, _ = check(tmp_path, *ACME, "--param=fixed=1", *kernels, "--max-size=1k", status=0)
+    both = "--kernel", "6.1", "--kernel", "6.12"
+    done, _ = check(tmp_path, *ACME, "--param=fixed=1", *both, "--max-size=1k", status=0)
     assert re.search(r"Driver +Algorithm +6\.1\.\S+ +6\.12\.\S+", done.stdout)
     assert re.search(r"cbc-acme +cbc\(aes\) +pass +pass", done.stdout)
+
+
+def test_two_kernels_of_one_release_are_told_apart(tmp_path):
+    exact = kernels.resolve("6.12").release
+    options = "--kernel", "6.12", "--kernel", exact, "--junit", tmp_path / "junit.xml"
+    done, _ = check(tmp_path, "cbc-aes-aesni", *options, "--max-size=64", "--cases=0", status=0)
+    assert re.search(rf"Algorithm +6\.12 +{re.escape(exact)}", done.stdout)
+    suites = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert [it.get("name") for it in suites] == ["6.12", exact]
+
+
+def test_the_printed_command_replays_on_the_same_machine(tmp_path):
+    machine = "--cpus=1", "--append", "a=1 b=2", "--qemu-arg=-name 'my guest'", "--memory=400M"
+    done, _ = check(tmp_path, *ACME, *machine, "--max-size=64", "--cases=0", status=1)
+    command = shlex.split(re.search(r"Run it again: sgcrypt (.*)", done.stdout)[1])
+    assert command[4:] == [
+        *("--memory", str(400 << 20), "--cpus", "1", "--append", "a=1 b=2"),
+        *("--qemu-arg", "-name 'my guest'"),
+    ]
+    sgcrypt(*command, status=1)
 
 
 def test_an_algorithm_means_every_driver_of_it(tmp_path):
@@ -148,8 +170,6 @@ def test_a_module_that_fails_gives_the_tools_own_words(tmp_path):
 
 
 def test_a_module_for_another_kernel_is_refused():
-    from sgcrypt import kernels
-
     [module] = kernels.resolve("6.1").build_modules(EXAMPLES / "driver").modules
     assert "It was built for 6.1." in sgcrypt("check", "--module", module, status=2).stderr
 

@@ -209,3 +209,15 @@ def test_a_crash_is_followed_by_a_fresh_guest_with_the_same_modules():
         kernel.rmmod("acme")
     with pytest.raises(sgcrypt.InputError, match="closed"):
         acme.encrypt(bytes(16), iv=IV)
+
+
+@pytest.mark.matrix
+def test_high_memory_is_outside_the_linear_map():
+    data = bytes(range(256)) * 64
+    with sgcrypt.boot("6.1-armhf") as kernel:
+        aes = kernel.skcipher("cbc(aes)", key=KEY)
+        out = aes.encrypt(data, iv=IV, src=Buffer("highmem", offset=5), dst=Buffer("kmalloc"))
+    assert out.data == cbc(data)
+    # The machine's memory starts at 1 GiB, and at most 768 MiB of it is in the linear map.
+    first_high = ((1024 + 768) << 20) // 4096
+    assert min(it.pfn for it in out.src_entries) >= first_high > out.dst_entries[0].pfn

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import sgcrypt
+from sgcrypt import files
 from sgcrypt.check import casefile, contract
 from sgcrypt.sizes import parse_size
 from support import ROOT
@@ -37,7 +38,7 @@ def test_what_is_no_size_or_is_ambiguous(text):
 
 
 def test_a_case_file_of_format_1_opens_whole():
-    assert json.loads(casefile.encode(casefile.load(RELEASED))) == json.loads(RELEASED.read_text())
+    assert json.loads(files.as_json(casefile.load(RELEASED))) == json.loads(RELEASED.read_text())
 
 
 @pytest.mark.parametrize(

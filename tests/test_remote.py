@@ -1,6 +1,7 @@
 """A machine that is reached by ssh, and has little memory and no Python."""
 
 import json
+import shlex
 import subprocess
 
 import pytest
@@ -33,7 +34,8 @@ def test_the_sweep_fits_its_memory_and_nothing_stays_behind(board, tmp_path):
 
 def test_a_dead_board_leaves_its_case_and_a_reset_lets_shrinking_go_on(board, tmp_path):
     remote = "--remote", board.command, "--kernel", board.spec
-    _, results = check(tmp_path, *remote, *OOPS, status=1)
+    done, results = check(tmp_path, *remote, *OOPS, status=1)
+    assert f"--kernel {board.spec} --remote {shlex.quote(board.command)}" in done.stdout
     [failure] = results["planted-chain-oops"]["failures"]
     in_flight = tmp_path / "out/planted-chain-oops-in-flight.json"
     assert json.loads(in_flight.read_text())["case"]["src"]["chain"]

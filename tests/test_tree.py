@@ -40,8 +40,9 @@ def test_editing_a_driver_and_rebuilding_flips_the_verdict(tmp_path):
         text = driver.read_text()
         driver.write_text(text.replace("crypto_inc(ctrblk, bsize);", "crypto_inc(ctrblk + 8, 8);"))
         make("modules")
-        _, results = check(tmp_path, "ctr(aes)", "--kernel", output, *QUICK, status=1)
+        done, results = check(tmp_path, "ctr(aes)", "--kernel", output, *QUICK, status=1)
     assert "fails with 64" in results["ctr(aes-generic)"]["failures"][0]["explanation"]
+    assert f"--kernel {output}" in done.stdout
 
 
 @pytest.mark.matrix

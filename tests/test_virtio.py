@@ -3,7 +3,8 @@
 import pytest
 
 import sgcrypt
-from support import EXAMPLES, QUICK, check
+from sgcrypt.kernels.catalog import NAMES
+from support import EXAMPLES, IV, KEY, QUICK, cbc, check
 from support import sgcrypt as cli
 
 DRIVER = "virtio_crypto_aes_cbc"
@@ -34,3 +35,10 @@ def test_it_is_found_reproduced_and_can_be_known(failure, tmp_path):
         DRIVER: True,
         "cbc-acme": False,
     }
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("spec", NAMES)
+def test_the_device_works_in_every_kernel(spec):
+    with sgcrypt.boot(spec, devices=["virtio-crypto"]) as kernel:
+        assert kernel.skcipher(DRIVER, key=KEY).encrypt(KEY, iv=IV).data == cbc(KEY)

@@ -2,18 +2,18 @@
 
 import hashlib
 import json
-import os
 import re
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
+from sgcrypt import files
 from sgcrypt.check.case import Case
 from sgcrypt.check.outcome import Symptom
 from sgcrypt.check.trigger import Trigger
 from sgcrypt.client.layout import Value
-from sgcrypt.errors import InputError, SetupError
+from sgcrypt.errors import InputError
 
 FORMAT = 1
 MAX_BYTES = 1 << 20
@@ -66,33 +66,6 @@ def load(path: Path) -> CaseFile:
         raise InputError(f"{path} is not a usable case file: {error}") from None
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """A reader finds the old content or the new, even if the machine dies."""
-    staging = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        if path.exists() and (path.is_symlink() or not path.is_file()):  # Such as /dev/stdout.
-            path.write_bytes(data)
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with staging.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            staging.replace(path)
-        finally:
-            staging.unlink(missing_ok=True)
-        folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
-    except OSError as error:
-        raise SetupError(f"cannot write {path}: {error.strerror}") from None
-
-
-def encode(value: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
-
-
 def stem(driver: str) -> str:
     """A driver's name, safe as that of a file."""
     return re.sub(r"[^\w-]+", "_", driver, flags=re.ASCII).strip("_-")
@@ -100,7 +73,7 @@ def stem(driver: str) -> str:
 
 def save(folder: Path, content: CaseFile) -> Path:
     """The name follows from the content, so a run never overwrites another's different case."""
-    data = encode(content)
+    data = files.as_json(content)
     path = folder / f"{stem(content.driver)}-{hashlib.sha256(data).hexdigest()[:8]}.json"
-    write_whole(path, data)
+    files.write_whole(path, data)
     return path

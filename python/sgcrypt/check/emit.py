@@ -7,8 +7,7 @@ import errno
 from collections.abc import Iterable
 from pathlib import Path
 
-from sgcrypt import sources
-from sgcrypt.check import casefile
+from sgcrypt import files, sources
 from sgcrypt.check.case import Case
 from sgcrypt.check.explain import summary
 from sgcrypt.check.plan import Block, Plan, Step
@@ -134,15 +133,15 @@ def _header(subject: Subject, case: Case, plan: Plan) -> str:
 def emit(runner: Runner, case: Case, folder: Path) -> None:
     if runner.subject.kind == "function":
         raise InputError("--emit-c is for drivers: a function can only be called by its own module")
-    files = {
+    contents = {
         "case.h": _header(runner.subject, case, runner.plan(case)).encode(),
         "repro.c": (sources.ROOT / "repro.c").read_bytes(),
         "Makefile": _MAKEFILE,
     }
-    for path in (folder / name for name in (*files, "Kbuild")):
+    for path in (folder / name for name in (*contents, "Kbuild")):
         if path.exists() and _MARK not in path.read_bytes():
             raise InputError(
                 f"{path} is there already, and is not a reproducer: choose another folder"
             )
-    for name, content in files.items():
-        casefile.write_whole(folder / name, content)
+    for name, content in contents.items():
+        files.write_whole(folder / name, content)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sgcrypt import files
 from sgcrypt.check import casefile, shrink, trigger
 from sgcrypt.check.casefile import CaseFile
 from sgcrypt.check.explain import explain
@@ -83,7 +84,7 @@ class Faults:
         if index < len(failures) and failures[index].case_file != str(path):
             self._forget(failures[index])
         if finding.failed.trace:
-            casefile.write_whole(path.with_suffix(".log"), finding.failed.trace.encode())
+            files.write_whole(path.with_suffix(".log"), finding.failed.trace.encode())
         failures[index : index + 1] = [failure]
         self._result.verdict, self._result.reason = "fail", ""
         self._changed(self._result)

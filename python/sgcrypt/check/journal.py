@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sgcrypt import files
 from sgcrypt.check import casefile
 from sgcrypt.check.case import Case
 from sgcrypt.check.casefile import CaseFile
@@ -20,7 +21,7 @@ class Journal:
 
     def write(self, case: Case) -> None:
         self.written = True
-        casefile.write_whole(self.path, casefile.encode(replace(self._blank, case=case)))
+        files.write_whole(self.path, files.as_json(replace(self._blank, case=case)))
 
     def discard(self) -> None:
         """Its folder goes too, if nothing else is there."""

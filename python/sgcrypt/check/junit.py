@@ -17,7 +17,7 @@ def _add(
 
 
 def _add_case(suite: ElementTree.Element, result: Result) -> None:
-    name = f"{result.kernel}.{result.algorithm}"
+    name = f"{suite.get('name')}.{result.algorithm}"
     case = _add(suite, "testcase", classname=name, name=result.driver, time=str(result.seconds))
     texts = [f"{it.explanation}\nCase file: {it.case_file}" for it in result.new_failures]
     if texts:
@@ -45,12 +45,10 @@ def _add_case(suite: ElementTree.Element, result: Result) -> None:
 
 def encode(report: Report) -> bytes:
     root = ElementTree.Element("testsuites", name="sgcrypt")
-    suites = {
-        name: _add(root, "testsuite", name=name)
-        for name in dict.fromkeys(it.kernel for it in report.results)
-    }
-    for result in report.results:
-        _add_case(suites[result.kernel], result)
+    for name, results in report.by_kernel().items():
+        suite = _add(root, "testsuite", name=name)
+        for result in results:
+            _add_case(suite, result)
     for error in report.errors:
         case = _add(
             _add(root, "testsuite", name="sgcrypt"), "testcase", classname="sgcrypt", name="run"

@@ -40,6 +40,8 @@ class Result(msgspec.Struct):
     fixed: list[str] = []
     """Known cases that now pass."""
     left_out: list[str] = []
+    kernel_spec: str = ""
+    """The `--kernel` that was given, if any."""
 
     @property
     def new_failures(self) -> list[Failure]:
@@ -52,6 +54,17 @@ class Report(msgspec.Struct):
     results: list[Result]
     errors: list[str] = []
     """What kept the run, or a kernel's part of it, from being done."""
+
+    def kernel_name(self, result: Result) -> str:
+        """Its release, unless another kernel has that too, as a tree before and after a patch."""
+        specs = {it.kernel_spec for it in self.results if it.kernel == result.kernel}
+        return result.kernel_spec if len(specs) > 1 else result.kernel
+
+    def by_kernel(self) -> dict[str, list[Result]]:
+        groups: dict[str, list[Result]] = {}
+        for result in self.results:
+            groups.setdefault(self.kernel_name(result), []).append(result)
+        return groups
 
     @property
     def exit_status(self) -> int:

@@ -13,7 +13,7 @@ from sgcrypt.client.device import Algorithm
 from sgcrypt.client.kernel import Kernel
 from sgcrypt.client.registry import Driver
 from sgcrypt.errors import DeviceError, InputError, UnknownAlgorithmError
-from sgcrypt.transport.guest import DEVICES
+from sgcrypt.transport.devices import DEVICES
 
 _KINDS = ("skcipher", "aead", "hash")
 
@@ -111,7 +111,9 @@ def _named(kernel: Kernel, name: str) -> list[Task]:
 def _everything(kernel: Kernel) -> Iterator[Task]:
     with contextlib.suppress(InputError):  # Prebuilt files alone say nothing of a board's modules.
         target = kernel.device.link.target
-        names = target.modules_under("crypto", f"arch/{target.arch.kbuild}/crypto")
+        # Before 6.10, POWER's own drivers are among those for devices.
+        folders = "crypto", f"arch/{target.arch.kbuild}/crypto", "drivers/crypto/vmx"
+        names = target.modules_under(*folders)
         kernel.modprobe(*(name for name in names if not _NOT_ALGORITHMS.fullmatch(name)))
     for name in _INSTANCES:
         _instantiate(kernel, name)
@@ -120,7 +122,7 @@ def _everything(kernel: Kernel) -> Iterator[Task]:
 
 
 def _added(kernel: Kernel, devices: Sequence[str], before: Iterable[Driver]) -> list[Task]:
-    owners = {*kernel.modules, *(DEVICES[device][2] for device in devices)}
+    owners = {*kernel.modules, *(DEVICES[device].module for device in devices)}
     old = {driver.name for driver in before}
 
     def is_added(driver: Driver) -> bool:

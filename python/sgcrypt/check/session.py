@@ -5,6 +5,8 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sgcrypt import kernels
 from sgcrypt.check import jobs, known, results
 from sgcrypt.check.casefile import CaseFile
@@ -14,16 +16,14 @@ from sgcrypt.check.selection import Task, select
 from sgcrypt.check.settings import Settings, Site
 from sgcrypt.client.kernel import Kernel
 from sgcrypt.errors import Error, InputError
-from sgcrypt.kernels import catalog
 
 _HOST_BYTES = 512 << 20
 """What a job needs besides its guest."""
 
 
 def _origin(site: Site) -> dict[str, object]:
-    stock = site.is_guest and catalog.is_stock(site.spec)
     return {
-        "kernel_spec": site.spec if stock else "",
+        "kernel_spec": site.spec if site.is_stock else "",
         "devices": tuple(site.devices),
         "parameters": dict(site.parameters),
     }
@@ -73,6 +73,7 @@ class Session:
         self._guest_bytes = 0
 
     def _set(self, index: int, result: Result) -> None:
+        result.kernel_spec = self.report.results[index].kernel_spec
         self.report.results[index] = result
 
     def _check(self, kernel: Kernel, site: Site, task: Task, changed: jobs.Send) -> None:
@@ -90,7 +91,9 @@ class Session:
             kernel.load(site.modules, site.parameters)
             tasks = select(kernel, names, everything, site.devices, before)
             first = len(self.report.results)
-            self.report.results += [blank_result(kernel, task) for task in tasks]
+            self.report.results += [
+                replace(blank_result(kernel, task), kernel_spec=site.kernel or "") for task in tasks
+            ]
             for index, task in enumerate(tasks, first):
                 job = functools.partial(self._check, kernel, site, task)
                 if not site.is_guest:

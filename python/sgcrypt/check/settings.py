@@ -7,8 +7,9 @@ from pathlib import Path
 from sgcrypt.abi import lib
 from sgcrypt.client.connect import attach, boot, connect
 from sgcrypt.client.kernel import Kernel
-from sgcrypt.client.layout import require_count
 from sgcrypt.errors import InputError
+from sgcrypt.kernels import catalog
+from sgcrypt.validate import require_count
 
 MAX_SIZE = 16 << 20
 MAX_SIZE_FOR_ALL = 1 << 20
@@ -71,7 +72,12 @@ class Site:
 
     @property
     def spec(self) -> str:
-        return self.kernel or "6.12"
+        return self.kernel or catalog.DEFAULT
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether its name alone gives the same kernel on any machine."""
+        return self.is_guest and catalog.is_stock(self.spec)
 
     def open_bare(self) -> Kernel:
         """Without the modules."""

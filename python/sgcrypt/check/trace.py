@@ -57,8 +57,7 @@ def excerpt(kernel: Kernel, log: str) -> str:
     if any("NMI" in line for line in lines) and any("do_idle" in line for line in kept):
         kept = ["The CPU was idle: the request had been accepted, and was never completed."]
     kept = kept[:_MOST_LINES]
-    with contextlib.suppress(
-        Error
-    ):  # Without the tools or the kernel's tree, the trace stays bare.
+    # Without the tools or the kernel's tree, the trace stays bare.
+    with contextlib.suppress(Error):
         kept = [_source_line(kernel, line) for line in kept]
     return "\n".join(kept + complaints[-5:])

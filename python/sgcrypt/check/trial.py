@@ -80,9 +80,8 @@ class Trial:
                 refused.add(step.request)
             if step.request not in refused:
                 yield judge.judge_result(step, status, case)
-        if (
-            refused and case.schedule == "serial"
-        ):  # Later requests lack the IV that it should leave.
+        # Later requests lack the IV that a refused one should leave.
+        if refused and case.schedule == "serial":
             refused.update(range(case.requests))
         inputs = {block.request: block.data for block in blocks if block.lists and block.data}
         for block, placed in zip(blocks, self._placed, strict=True):

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 
 def _write(report: "Report", json: Path | None, junit: Path | None) -> None:
-    from sgcrypt.check import casefile
+    from sgcrypt import files
     from sgcrypt.check.junit import encode
 
     if json:
-        casefile.write_whole(json, casefile.encode(report))
+        files.write_whole(json, files.as_json(report))
     if junit:
-        casefile.write_whole(junit, encode(report))
+        files.write_whole(junit, encode(report))
 
 
 def check(
@@ -86,7 +86,7 @@ def check(
     sites = [o.site(spec, given) for spec in dict.fromkeys(kernels or ())] or [o.site(None, given)]
 
     def done(result: Result) -> None:
-        print(display.progress(result), file=sys.stderr, flush=True)
+        print(display.progress(session.report, result), file=sys.stderr, flush=True)
         _write(session.report, json, junit)
 
     session = Session(settings.Settings(seed, cases, size, out, known), done)
@@ -98,6 +98,6 @@ def check(
         session.report.errors.append("interrupted")
     except Error as error:
         session.report.errors.append(str(error))
-    display.show(session.report, sites[0].modules)
+    display.show(session.report, {it.kernel or "": o.for_replay(it) for it in sites})
     _write(session.report, json, junit)
     raise typer.Exit(session.report.exit_status)

@@ -4,8 +4,7 @@ import collections
 import shlex
 import sys
 import textwrap
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 from rich import box
 from rich.console import Console
@@ -44,8 +43,10 @@ def _verdict(result: Result | None) -> Text:
     return Text(_word(result), _STYLES[_word(result)]) if result else Text("-")
 
 
-def progress(result: Result) -> str:
-    return f"{result.driver} on {result.kernel}: {_word(result)} ({result.seconds:g} s)"
+def progress(report: Report, result: Result) -> str:
+    return (
+        f"{result.driver} on {report.kernel_name(result)}: {_word(result)} ({result.seconds:g} s)"
+    )
 
 
 def _one_kernel(results: Sequence[Result]) -> Table:
@@ -57,61 +58,59 @@ def _one_kernel(results: Sequence[Result]) -> Table:
     return made
 
 
-def _many_kernels(results: Sequence[Result], kernels: Sequence[str]) -> Table:
+def _many_kernels(kernels: Mapping[str, Sequence[Result]]) -> Table:
     rows: dict[tuple[str, str], dict[str, Result]] = collections.defaultdict(dict)
-    for result in results:
-        rows[result.algorithm, result.driver][result.kernel] = result
+    for kernel, results in kernels.items():
+        for result in results:
+            rows[result.algorithm, result.driver][kernel] = result
     made = table("Driver", "Algorithm", *kernels)
     for (algorithm, driver), row in sorted(rows.items()):
         made.add_row(driver, algorithm, *(_verdict(row.get(kernel)) for kernel in kernels))
     return made
 
 
-def _show_failure(out: Console, result: Result, failure: Failure, modules: Sequence[Path]) -> None:
+def _show_failure(out: Console, where: str, failure: Failure, options: Sequence[str]) -> None:
     word = "known" if failure.known else "FAIL"
-    out.print(Text.assemble((word, _STYLES[word]), f" {result.driver} on {result.kernel}"))
+    out.print(Text.assemble((word, _STYLES[word]), f" {where}"))
     lines = failure.explanation.splitlines()
     if failure.known:
         lines = lines[:2]
     elif not failure.shrunk:
         lines.append("It is not fully shrunk.")
-    command = [
-        "sgcrypt",
-        "replay",
-        failure.case_file,
-        *(it for path in modules for it in ("--module", str(path))),
-    ]
+    command = "sgcrypt", "replay", failure.case_file, *options
     lines.append(f"Run it again: {shlex.join(command)}")
     out.print(textwrap.indent("\n".join(lines), "  ") + "\n", soft_wrap=True)
 
 
-def _notes(results: Sequence[Result], name_kernel: bool) -> list[str]:
+def _notes(report: Report, name_kernel: bool) -> list[str]:
     """Each remark once, with the drivers that it is about."""
     remarks: dict[str, list[str]] = collections.defaultdict(list)
-    for it in results:
+    for it in report.results:
         texts = [f"left out {text}" for text in it.left_out] + [
             f"now fixed: {path}" for path in it.fixed
         ]
         texts += [f"unchecked, as {it.reason}"] if it.reason else []
         texts += [f"compared with {it.reference}"] if "plainest" in it.reference else []
         for text in texts:
-            remarks[text].append(f"{it.driver} ({it.kernel})" if name_kernel else it.driver)
+            remarks[text].append(
+                f"{it.driver} ({report.kernel_name(it)})" if name_kernel else it.driver
+            )
     return [f"{', '.join(drivers)}: {text}" for text, drivers in remarks.items()]
 
 
-def show(report: Report, modules: Sequence[Path]) -> None:
-    out, results = console(), report.results
-    kernels = list(dict.fromkeys(result.kernel for result in results))
+def show(report: Report, options: Mapping[str, Sequence[str]]) -> None:
+    """`options` has those that a replay needs, for each `kernel_spec`."""
+    out, results, kernels = console(), report.results, report.by_kernel()
     for result in results:
+        where = f"{result.driver} on {report.kernel_name(result)}"
         for failure in result.failures:
-            _show_failure(out, result, failure, modules)
+            _show_failure(out, where, failure, options[result.kernel_spec])
     if len(kernels) == 1:
-        out.print(
-            f"Linux {kernels[0]}, pages of {format_size(results[0].page_size)}, seed {report.seed}"
-        )
+        page_size = format_size(results[0].page_size)
+        out.print(f"Linux {results[0].kernel}, pages of {page_size}, seed {report.seed}")
     if results:
-        out.print(_one_kernel(results) if len(kernels) == 1 else _many_kernels(results, kernels))
-        for note in _notes(results, len(kernels) > 1):
+        out.print(_one_kernel(results) if len(kernels) == 1 else _many_kernels(kernels))
+        for note in _notes(report, len(kernels) > 1):
             out.print(note, soft_wrap=True)
         words = collections.Counter(map(_word, results))
         tally = ", ".join(f"{words[word]} {word.lower()}" for word in _STYLES if words[word])

@@ -73,3 +73,21 @@ def site(kernel: str | None, given: dict[str, Any]) -> "Site":
             for name in ("local", "remote", "reset", "relay", "device_module", "cpus", "append")
         },
     )
+
+
+def for_replay(site: "Site") -> list[str]:
+    """The options that lead to a site again, less those that a case file holds."""
+    values = [
+        *(("--module", path) for path in site.modules),
+        ("--kernel", None if site.is_stock else site.kernel),
+        ("--remote", site.remote),
+        ("--reset", site.reset),
+        ("--relay", site.relay),
+        ("--sgcrypt-module", site.device_module),
+        ("--memory", site.memory),
+        ("--cpus", None if site.cpus == type(site).cpus else site.cpus),
+        ("--append", site.append),
+        ("--qemu-arg", shlex.join(site.qemu_args)),
+    ]
+    given = [word for name, value in values if value for word in (name, str(value))]
+    return given + ["--local"] * site.local

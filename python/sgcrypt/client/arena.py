@@ -7,11 +7,10 @@ from sgcrypt.abi import lib
 from sgcrypt.client.batch import Batch, CommandError
 from sgcrypt.client.cipher import Aead, Skcipher
 from sgcrypt.client.device import Device, Handle
-from sgcrypt.client.layout import require_count
+from sgcrypt.client.geometry import MERGE
 from sgcrypt.errors import AuthenticationError, InputError
 from sgcrypt.transport.local import LocalLink
-
-_MERGE = 0xFFFFFFFF
+from sgcrypt.validate import require_count
 
 
 class Arena:
@@ -88,7 +87,7 @@ class Requests:
     def _list(self, offset: int, size: int) -> int:
         if (offset, size) not in self._lists:
             handle, batch = self._device.new_handle(), Batch()
-            segment = abi.SEGMENT.pack(self._arena._buffer.number, offset, size, 1, 0, _MERGE, 0, 0)
+            segment = abi.SEGMENT.pack(self._arena._buffer.number, offset, size, 1, 0, MERGE, 0, 0)
             batch.list(handle.number, [segment])
             self._device.execute(batch)
             self._lists[offset, size] = handle

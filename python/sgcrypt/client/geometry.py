@@ -9,7 +9,8 @@ from sgcrypt.abi import Bytes, lib
 from sgcrypt.client.layout import CONTIGUOUS, Buffer, Layout
 from sgcrypt.errors import InputError
 
-_NO_LIMIT = 0xFFFFFFFF
+MERGE = 0xFFFFFFFF
+"""The `max_entry` that sets no limit."""
 _MOST_BUFFERS = 4096
 
 
@@ -143,7 +144,7 @@ def _region(buffer: Buffer, length: int, machine: Machine, guard: int) -> Region
             f"the most that this kernel allows, {most}: use vmalloc, or several buffers"
         )
     if buffer.merge is True or (buffer.entry and memory in CONTIGUOUS):
-        max_entry = _NO_LIMIT
+        max_entry = MERGE
     else:
         max_entry = int(buffer.merge)
     size, low = min(most, start + extent + guard), max(0, start - guard)

@@ -14,10 +14,11 @@ from sgcrypt.client.arena import Arena
 from sgcrypt.client.cipher import Aead, Skcipher
 from sgcrypt.client.device import Device
 from sgcrypt.client.hash import Hash
-from sgcrypt.client.layout import Buffer, LayoutLike, as_layout, require_count
+from sgcrypt.client.layout import Buffer, LayoutLike, as_layout
 from sgcrypt.client.stage import Entry, Stage, entries
 from sgcrypt.client.transform import KMALLOC, require_size
 from sgcrypt.transport.link import Link, Step
+from sgcrypt.validate import require_count
 
 if TYPE_CHECKING:
     from sgcrypt.client.modules import Module, Parameter

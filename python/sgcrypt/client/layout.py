@@ -1,6 +1,5 @@
 """Where a request's bytes lie: buffers of each kind of memory, and the lists over them."""
 
-import difflib
 from collections.abc import Sequence
 from typing import Literal, get_args
 
@@ -8,23 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from sgcrypt.errors import InputError
+from sgcrypt.validate import require_count
 
 Memory = Literal["kmalloc", "slab", "vmalloc", "vmap", "highmem", "stack", "module"]
 MEMORIES: tuple[str, ...] = get_args(Memory)
 CONTIGUOUS = ("kmalloc", "slab")
-
-_LARGEST = (1 << 32) - 1
-
-
-def require_count(name: str, value: object, least: int = 0, most: int = _LARGEST) -> None:
-    if type(value) is not int or not least <= value <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
-
-
-def did_you_mean(name: str, known: Sequence[str]) -> str:
-    """The end of a message about an unknown name."""
-    near = difflib.get_close_matches(name.lower(), known, n=4)
-    return f"; did you mean {', '.join(near)}?" if near else ""
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgcrypt import kernels, sources
-from sgcrypt.client.layout import did_you_mean
 from sgcrypt.errors import DeviceError, InputError, KernelDiedError, ModuleError
 from sgcrypt.transport.link import Link
+from sgcrypt.validate import did_you_mean
 
 Parameter = str | int | bool | Sequence[str | int]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import msgspec
 
-from sgcrypt.client.layout import did_you_mean
 from sgcrypt.errors import UnknownAlgorithmError
 from sgcrypt.transport.link import Link
+from sgcrypt.validate import did_you_mean
 
 COMMON = ("ecb(aes)", "cbc(aes)", "ctr(aes)", "xts(aes)", "cts(cbc(aes))")
 """What a kernel makes on demand, and so may not list yet."""

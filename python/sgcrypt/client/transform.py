@@ -77,7 +77,6 @@ class Transform:
         self._tag_size = tag_size
         self._handle: Handle | None = None
         self.handle()
-        self._name = self.algorithm.driver if name == self.algorithm.driver else name
 
     @property
     def driver(self) -> str:

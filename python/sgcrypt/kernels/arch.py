@@ -27,6 +27,8 @@ class Arch:
     """The CPU to emulate."""
     console: str
     virtio: str = "pci"
+    hotplug: str | None = None
+    """The option with which a kernel takes up a new device unaided."""
     memory: int = 1024
     """A guest's default, in MiB."""
 
@@ -55,6 +57,7 @@ _TABLE = (
         qemu="qemu-system-x86_64",
         machine="pc",
         console="ttyS0",
+        hotplug="HOTPLUG_PCI_ACPI",
     ),
     Arch(
         name="arm64",
@@ -68,6 +71,7 @@ _TABLE = (
         machine="virt",
         cpu="max,pauth-impdef=on",  # The architected algorithm triples the time of a boot.
         console="ttyAMA0",
+        hotplug="HOTPLUG_PCI_PCIE",
     ),
     Arch(
         name="armhf",
@@ -80,6 +84,7 @@ _TABLE = (
         qemu="qemu-system-arm",
         machine="virt",
         console="ttyAMA0",
+        hotplug="HOTPLUG_PCI_PCIE",
         memory=2048,  # Enough for some of it to be high memory.
     ),
     Arch(
@@ -109,6 +114,7 @@ _TABLE = (
         machine="s390-ccw-virtio",
         console="ttysclp0",
         virtio="ccw",
+        hotplug="S390_GUEST",
     ),
 )
 

@@ -51,6 +51,8 @@ def resolve(spec: str, wanted: Wanted) -> Target:
         fingerprint=manifest.fingerprint,
         prefix=arch.prefix,
         make_flags=(f"ARCH={arch.kbuild}", f"CROSS_COMPILE={arch.prefix}") if own_build else (),
+        # With sanitizers, ACPI takes half a minute to route each device's interrupt.
+        append="acpi=noirq" if own_build else "",
         installed=entry,
     )
 

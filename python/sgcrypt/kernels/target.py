@@ -26,6 +26,8 @@ class Target:
     prefix: str
     """The prefix of the host's GNU tools for this kernel."""
     make_flags: tuple[str, ...] = ()
+    append: str = ""
+    """What it needs on its command line in a guest."""
     installed: Path | None = None
     """The folder that has lib/modules/RELEASE, unless the modules are still in `kdir`."""
 

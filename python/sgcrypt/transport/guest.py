@@ -2,16 +2,16 @@
 
 import contextlib
 import struct
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from sgcrypt import abi, cache, progress, sources
 from sgcrypt.abi import Bytes, lib
-from sgcrypt.errors import DeviceError, InputError, KernelDiedError, ModuleError, SetupError
+from sgcrypt.errors import DeviceError, KernelDiedError, ModuleError, SetupError
 from sgcrypt.kernels import Target, module_bytes
 from sgcrypt.transport import accelerator, initramfs, qemu, snapshot
+from sgcrypt.transport.devices import Devices
 from sgcrypt.transport.link import TIMEOUT, Link, Step
 from sgcrypt.transport.qemu import GuestOptions, Memory, Qemu, copy_memory
 from sgcrypt.transport.relay import RelayLink
@@ -20,9 +20,6 @@ _BOOT_SECONDS = (60.0, 180.0)
 """For two tries: an emulated boot with several CPUs now and then sticks on a busy host."""
 _WAKE_SECONDS = 20.0
 _SIZE = struct.Struct("<I")
-
-DEVICES = {"virtio-crypto": ("cryptodev-backend-builtin", "cryptodev", "virtio_crypto")}
-"""For each device that a guest can have: its back end, the property for that, and its module."""
 
 
 class _Checkpoint(NamedTuple):
@@ -46,11 +43,8 @@ class GuestLink(RelayLink):
         prepared: str,
     ) -> None:
         super().__init__()
-        for device in devices:
-            if device not in DEVICES:
-                raise InputError(f"unknown device {device!r}: there is {', '.join(DEVICES)}")
+        self._target, self._options, self._devices = target, options, Devices(target, devices)
         accelerator.identity(target)  # Names a missing QEMU before anything is built.
-        self._target, self._options, self._devices = target, options, tuple(dict.fromkeys(devices))
         self._prepare, self._prepared = prepare, prepared
         self._relay, self._module = sources.relay(target), sources.device_module(target)
         self._qemu: Qemu | None = None
@@ -98,7 +92,7 @@ class GuestLink(RelayLink):
     def _snapshot(
         self, name: str, deadlines: Sequence[float] = _BOOT_SECONDS
     ) -> tuple[list[str], Path]:
-        argv = qemu.arguments(self._target, self._options, name)
+        argv = qemu.arguments(self._target, self._options, name) + self._devices.arguments()
 
         def make(folder: Path) -> None:
             with progress.step(f"Booting {self._target.release} ({name})"):
@@ -156,25 +150,10 @@ class GuestLink(RelayLink):
                 cache.discard(folder)
                 self._checkpoint = None
                 self._resume(*self._find_snapshot(), steps)
-            for device in self._devices:
-                self._plug(device)
+            self._devices.start(self, self.qemu)
         except BaseException:
             self.close()
             raise
-
-    def _plug(self, device: str) -> None:
-        """Such a device cannot be part of a snapshot, so it is added to the running guest."""
-        backend, link, module = DEVICES[device]
-        bus = {"bus": "extra"} if qemu.has_root_port(self._target) else {}
-        self.modprobe(module)
-        self.qemu.command("object-add", **{"qom-type": backend, "id": device})
-        driver = f"{device}-{self._target.arch.virtio}"
-        self.qemu.command("device_add", driver=driver, **{link: device}, **bus)
-        deadline = time.monotonic() + _WAKE_SECONDS
-        while module.encode() not in self.read_file("/proc/crypto"):
-            if time.monotonic() > deadline:
-                raise SetupError(f"{self._target.release} has no working driver for {device}")
-            time.sleep(0.02)
 
     def ioctl(self, parts: Sequence[Bytes], output: memoryview, timeout: float) -> tuple[int, int]:
         size = max(sum(map(len, parts)), len(output))

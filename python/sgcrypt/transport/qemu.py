@@ -78,7 +78,7 @@ def arguments(target: Target, options: GuestOptions, accelerator: str) -> list[s
         *("-device", serial, *port, *window),
         *("-device", "virtserialport,chardev=relay,nr=1"),
         *("-device", "virtserialport,chardev=modprobe,nr=2"),
-        *("-append", f"console={arch.console} {KERNEL_ARGUMENTS} {options.append}"),
+        *("-append", f"console={arch.console} {KERNEL_ARGUMENTS} {target.append} {options.append}"),
         *options.qemu_args,
     ]
 
