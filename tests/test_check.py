@@ -140,6 +140,11 @@ def test_an_algorithm_means_every_driver_of_it(tmp_path):
     assert {"cbc-aes-aesni", "cbc(aes-generic)"} <= set(results)
 
 
+def test_an_instance_that_its_own_name_cannot_make_is_checked(tmp_path):
+    _, results = check(tmp_path, "cbc(fcrypt)", "--max-size=64", "--cases=0", status=0)
+    assert results["cbc(ecb(fcrypt-generic))"]["verdict"] == "pass"
+
+
 def test_without_a_reference_the_verdict_says_so(tmp_path):
     done, results = check(tmp_path, "cbc-twofish-3way", "--max-size=256", "--cases=5", status=0)
     assert (

@@ -38,6 +38,9 @@ def find(kernel: Kernel, kind: str, driver: str, algorithm: str) -> Algorithm:
     except UnknownAlgorithmError:
         stems = [algorithm, *leaves(algorithm), *(it.split("-")[0] for it in leaves(driver))]
         kernel.modprobe(*(f"crypto-{stem}" for stem in dict.fromkeys(stems)))
+        # cbc(ecb(x-generic)) exists only once cbc(x) has been asked for.
+        with contextlib.suppress(UnknownAlgorithmError):
+            kernel.device.bind(kind, algorithm)
         found = kernel.device.bind(kind, driver)
     if found.name != algorithm:
         raise InputError(f"{driver} is a driver of {found.name} here, not of {algorithm}")

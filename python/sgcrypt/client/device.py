@@ -146,7 +146,8 @@ class Device:
             info = abi.TRANSFORM_INFO.unpack(self.execute(stage), offset)
         except CommandError as error:
             # EEXIST: the name leads to an instance that calls itself by another.
-            if error.errno in (errno.ENOENT, errno.EINVAL, errno.EEXIST):
+            # ELOOP: it is that of an instance which only another name makes.
+            if error.errno in (errno.ENOENT, errno.EINVAL, errno.EEXIST, errno.ELOOP):
                 raise UnknownAlgorithmError(f"the kernel has no {kind} named {name!r}") from None
             raise
         return Algorithm(kind, abi.text(info.algorithm), abi.text(info.driver), *info[2:])
