@@ -12,12 +12,13 @@ from bench.workflows import COMMAND, run
 
 _PLANTED = HERE.parent / "tests/modules/planted"
 _ONE_REQUEST = """
-import resource, sys, time, sgcrypt
+import re, sys, time, sgcrypt
 with sgcrypt.boot() as kernel:
     aes, data = kernel.skcipher("cbc(aes)", key=bytes(16)), b"x" * int(sys.argv[1])
     start = time.perf_counter()
     aes.encrypt(data, iv=bytes(16))
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(time.perf_counter() - start)
+print(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])
 """
 
 

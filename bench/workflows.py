@@ -46,7 +46,7 @@ def _start(folder: Path) -> Row:
         require(last_block(64) in vng.run(target, "./loops copy 64 0 64", folder), "AF_ALG")
 
     ours(), baseline()  # type: ignore[func-returns-value]
-    return compare("start", wall(ours), wall(baseline), 3)
+    return compare("start", wall(ours), wall(baseline), 5)
 
 
 def _recheck(folder: Path) -> Row:
@@ -73,7 +73,7 @@ def _recheck(folder: Path) -> Row:
         script = "insmod theirs/acme.ko; insmod repro/repro.ko; dmesg"
         require("repro: FAIL" in vng.run(target, script, folder), "the reproducer")
 
-    return compare("recheck", wall(ours), wall(baseline), 3)
+    return compare("recheck", wall(ours), wall(baseline), 5)
 
 
 def _cases(folder: Path) -> Row:
@@ -92,7 +92,8 @@ def _cases(folder: Path) -> Row:
         probe(runner)
 
         def ours() -> None:
-            results = [runner.run(case) for case in generate(runner.subject, next(seeds), 1000)]
+            cases = runner.look_ahead(generate(runner.subject, next(seeds), 1000))
+            results = [runner.run(case) for case in cases]
             require(sum(isinstance(it, Passed) for it in results) == 1000, "sgcrypt")
 
         before, theirs = [wall(ours)() for _ in range(3)], baseline()

@@ -133,14 +133,21 @@ from sgcrypt.check import generate, runner
 with sgcrypt.boot() as kernel:
     subject = runner.Runner(kernel, kernel.device.bind("skcipher", "ctr(aes)"), 1 << 20).subject
 subject.key_sizes = [16]
-print(generate.generate(subject, 5, 100))
+print(list(generate.generate(subject, 5, 100)))
 """
 
 
 def test_the_seed_alone_decides_the_random_cases(kernel):
     subject = runner_for(kernel, "ctr(aes)").subject
     subject.key_sizes, subject.max_size = [16], 1 << 20
-    cases = generate(subject, 5, 100)
+    cases = list(generate(subject, 5, 100))
     assert len(cases) > 90
-    assert cases != generate(subject, 6, 100)
+    assert cases != list(generate(subject, 6, 100))
     assert subprocess.check_output([sys.executable, "-c", SHOW_CASES], text=True) == f"{cases}\n"
+
+
+def test_cases_that_were_never_drawn_are_an_error(kernel):
+    subject = runner_for(kernel, "ctr(aes)").subject
+    subject.key_sizes = []
+    with pytest.raises(sgcrypt.SetupError, match="draws random cases died"):
+        list(generate(subject, 5, 100))

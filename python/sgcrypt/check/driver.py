@@ -93,7 +93,7 @@ class DriverCheck:
             self._faults.evidence.passed.append(case)
 
     def _run_cases(self, cases: Iterable[Case]) -> None:
-        for case in cases:
+        for case in self._runner.look_ahead(cases):
             if self._faults.evidence.explained(case):
                 self._skipped[_LISTED.reason] += 1
             elif self._skipped[_NO_TIME.reason]:

@@ -1,19 +1,25 @@
 """Random cases, from Hypothesis, that combine what the sweep tries alone."""
 
+import contextlib
+import functools
 import random
+from collections.abc import Iterator
 from typing import Any
 
 import hypothesis
 from hypothesis import strategies as st
 from hypothesis.internal.conjecture import providers
 
+from sgcrypt.check import jobs
 from sgcrypt.check.case import Case, Forgery
 from sgcrypt.check.subject import Subject
 from sgcrypt.client.layout import Buffer, Layout
+from sgcrypt.errors import SetupError
 from sgcrypt.strategies import draw_layout, draw_size
 
 _USUAL_SIZE = 1 << 17
 """Few cases are larger than this: the sweep has the large ones, and they cost the most."""
+_ALL_DRAWN = "all drawn"
 _CHOICE = st.integers(0, (1 << 62) - 1)
 
 
@@ -128,9 +134,9 @@ def _backend(seed: int) -> str:
     return "sgcrypt"
 
 
-def generate(subject: Subject, seed: int, count: int) -> list[Case]:
-    """The same seed gives the same cases. Shrinking is not left to Hypothesis: see shrink.py."""
-    found: list[Case] = []
+def _draw(subject: Subject, seed: int, count: int, send: jobs.Send) -> None:
+    """Shrinking is not left to Hypothesis: see shrink.py."""
+    left = count
 
     @hypothesis.settings(
         hypothesis.settings.get_profile("default"),
@@ -143,7 +149,22 @@ def generate(subject: Subject, seed: int, count: int) -> list[Case]:
     )
     @hypothesis.given(cases(subject))
     def collect(case: Case) -> None:
-        found.append(case)
+        nonlocal left
+        left -= 1
+        if left >= 0 and (usable := subject.usable(case)):
+            send(usable)
 
     collect()
-    return list(filter(None, map(subject.usable, found[:count])))
+    send(_ALL_DRAWN)
+
+
+def generate(subject: Subject, seed: int, count: int) -> Iterator[Case]:
+    """The same seed gives the same cases. Another process draws them while the first ones run."""
+    job = functools.partial(_draw, subject, seed, count)
+    with contextlib.closing(jobs.run([job], 1)) as messages:
+        for _, message in messages:
+            if message is None:
+                raise SetupError("the process that draws random cases died")
+            if message == _ALL_DRAWN:
+                return
+            yield message

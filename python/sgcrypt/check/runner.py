@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import functools
+import itertools
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from sgcrypt import references
 from sgcrypt.check import contract, outcome
@@ -27,6 +29,7 @@ from sgcrypt.errors import (
 )
 
 _RETRIES = 3
+_MOST_AHEAD = 1 << 17
 _SLACK = 5
 """A deadline is this many times what the driver should need, on top of `Link.latency`."""
 
@@ -89,6 +92,7 @@ class Runner:
         self._paced = 0
         """How often it has been measured. The first time is slow, as QEMU translates."""
         self._spoiled = False
+        self._ready: dict[Case, Trial] = {}
 
     def refresh(self) -> None:
         """Have the next case run on a fresh kernel."""
@@ -119,12 +123,30 @@ class Runner:
     def plan(self, case: Case) -> Plan:
         return make_plan(self.subject, self.subject.reference.function, case)
 
+    def look_ahead(self, cases: Iterable[Case]) -> Iterator[Case]:
+        """The same cases. While the kernel runs one, the next is made ready, if it is small."""
+        link = self.kernel.device.link
+        for case, upcoming in itertools.pairwise(itertools.chain(cases, [None])):
+            assert case
+            # An oracle needs the kernel itself.
+            if upcoming and not self.oracle and upcoming.length <= _MOST_AHEAD:
+                link.meanwhile = functools.partial(self._make_ready, upcoming)
+            try:
+                yield case
+            finally:
+                link.meanwhile = None
+
+    def _make_ready(self, case: Case) -> None:
+        with contextlib.suppress(InputError, ValueError):  # `run` will meet it again.
+            self._ready = {case: Trial(self.subject, case, self.plan(case), linger=False)}
+
     def run(self, case: Case, patience: float = 1, linger: bool = False) -> Outcome:
         """`patience` multiplies the deadline. An impossible layout raises `InputError`."""
         self._prepare()
         self.before_each(case)
+        ready = None if linger else self._ready.pop(case, None)
         try:
-            plan = self.plan(case)
+            plan = ready.plan if ready else self.plan(case)
         except OracleRefusesError:
             return Skipped("the generic driver refuses the input too")
         except InputError:
@@ -136,7 +158,8 @@ class Runner:
                 return _died(error)
             return Skipped("the generic driver crashed or hung")
         for _ in range(_RETRIES):
-            result = self._attempt(case, Trial(self.subject, case, plan, linger), patience)
+            trial, ready = ready or Trial(self.subject, case, plan, linger), None
+            result = self._attempt(case, trial, patience)
             if result != outcome.NO_ROOM:
                 break
         if isinstance(result, Failed) and result.symptom in outcome.FATAL:

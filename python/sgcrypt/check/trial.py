@@ -26,7 +26,7 @@ class Trial:
     """With `linger`, the batch waits for callbacks that come late."""
 
     def __init__(self, subject: Subject, case: Case, plan: Plan, linger: bool) -> None:
-        self._case, self._plan = case, plan
+        self._case, self.plan = case, plan
         self.stage = stage = Stage(subject.machine, GUARD)
         transform = stage.handle()
         stage.bind(transform, subject.kind, subject.algorithm.driver)
@@ -73,7 +73,7 @@ class Trial:
             self._statuses.append((step, offset))
 
     def _faults(self, result: memoryview, refused: set[int]) -> Iterator[Failed | None]:
-        case, blocks = self._case, self._plan.blocks
+        case, blocks = self._case, self.plan.blocks
         statuses = [(step, abi.STATUS.unpack(result, offset)) for step, offset in self._statuses]
         for step, status in statuses:
             if contract.may_refuse(status.result, case):

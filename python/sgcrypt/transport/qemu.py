@@ -31,6 +31,8 @@ KERNEL_ARGUMENTS = (
     "cryptomgr.notests=1 "
     # Deadlines belong to the host, and a busy host is no lockup.
     "nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable no_timer_check "
+    # The relay stays on the first CPU, and waking it from another slows each exchange.
+    "irqaffinity=0 "
     "nokaslr mitigations=off init_on_alloc=0 kasan_multi_shot"
 )
 

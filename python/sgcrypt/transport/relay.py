@@ -120,6 +120,9 @@ class RelayLink(Link):
                 parts = [abi.RELAY_CALL.pack(lib.RELAY_MAGIC, op, size, most), *parts]
                 for part in [b"".join(parts)] if size < _JOINED else parts:
                     self._send(part, timeout)
+            work, self.meanwhile = self.meanwhile, None
+            if work:
+                work()
             result = self._reply(most, into, timeout)
         except ConnectionError:
             self._die("the kernel crashed, or the connection to it was cut")
