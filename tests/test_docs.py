@@ -1,10 +1,11 @@
 """The examples in the docs."""
 
+import json
 import re
 
 import pytest
 
-from support import ROOT
+from support import ROOT, sgcrypt
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -40,3 +41,9 @@ def test_links_lead_somewhere():
     ]
     assert links
     assert [(page.name, it) for page, it in links if not (page.parent / it).exists()] == []
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("case", sorted(ROOT.glob("docs/cases/*.json")), ids=lambda it: it.stem)
+def test_each_real_fault_replays(case):
+    assert json.loads(case.read_text())["symptom"] in sgcrypt("replay", case, status=1).stdout

@@ -22,7 +22,7 @@ def _path(path: StrPath | None) -> Path | None:
 
 def _load_common(link: Link) -> None:
     """Load what udev would on a real machine, and what most runs would have to wait for."""
-    link.modprobe("crypto-aes")
+    link.modprobe("crypto-aes", *link.target.arch.cpu_modules)
     device = Device(link)
     for name in COMMON:
         with contextlib.suppress(UnknownAlgorithmError):
@@ -49,7 +49,8 @@ def boot(
     size = parse_size(memory) if isinstance(memory, str) else memory
     options = GuestOptions(size, cpus, append, tuple(qemu_args))
     target = kernels.resolve(os.fspath(kernel))
-    return Kernel(GuestLink(target, options, devices, _load_common, " ".join(COMMON)))
+    loaded = " ".join((*COMMON, *target.arch.cpu_modules))
+    return Kernel(GuestLink(target, options, devices, _load_common, loaded))
 
 
 def attach(*, reset: str | None = None) -> Kernel:

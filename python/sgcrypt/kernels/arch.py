@@ -27,6 +27,8 @@ class Arch:
     """The CPU to emulate."""
     console: str
     virtio: str = "pci"
+    cpu_modules: tuple[str, ...] = ()
+    """AES drivers that udev loads for the CPU, and that no algorithm's name leads to."""
     hotplug: str | None = None
     """The option with which a kernel takes up a new device unaided."""
     memory: int = 1024
@@ -85,6 +87,7 @@ _TABLE = (
         machine="virt",
         console="ttyAMA0",
         hotplug="HOTPLUG_PCI_PCIE",
+        cpu_modules=("aes-arm-ce",),
         memory=2048,  # Enough for some of it to be high memory.
     ),
     Arch(
@@ -101,6 +104,7 @@ _TABLE = (
         "cap-ccf-assist=off",
         cpu="power9",
         console="hvc0",
+        cpu_modules=("vmx-crypto",),
     ),
     Arch(
         name="s390x",
