@@ -11,7 +11,9 @@
 #include "buffer.h"
 #include "compat.h"
 
-static_assert(_IOWR(0xe7, 1, struct sgcrypt_batch) == SGCRYPT_IOC_BATCH);
+/* _IOWR(), which is no constant to Clang. */
+static_assert(_IOC(_IOC_READ | _IOC_WRITE, 0xe7, 1, sizeof(struct sgcrypt_batch)) ==
+	      SGCRYPT_IOC_BATCH);
 static_assert(sizeof(struct sgcrypt_command) == 40);
 
 static int sgcrypt_open(struct inode *inode, struct file *filp)

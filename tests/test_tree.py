@@ -5,7 +5,7 @@ import os
 import pytest
 
 import sgcrypt
-from sgcrypt import cache, kernels
+from sgcrypt import cache, kernels, sources
 from sgcrypt.kernels import catalog, debug, kbuild, kconfig, tree
 from support import IV, KEY, QUICK, cbc, check
 
@@ -35,6 +35,7 @@ def test_editing_a_driver_and_rebuilding_flips_the_verdict(tmp_path):
         make("olddefconfig")
         make("bzImage", "modules")
         check(tmp_path, "ctr(aes)", "--kernel", output, *QUICK, status=0)
+        assert kernels.resolve(output).build_modules(sources.ROOT).output == ""
 
         driver = source / "crypto/ctr.c"
         text = driver.read_text()
