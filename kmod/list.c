@@ -18,14 +18,14 @@ static void destroy_list(struct sgcrypt_object *object)
 	kvfree(list->slots);
 }
 
-/* A zeroed array that counts against the file's limit, or an ERR_PTR(). */
+/* An uninitialised array that counts against the file's limit, or an ERR_PTR(). */
 static void *list_alloc(struct sgcrypt_list *list, size_t count, size_t size)
 {
 	int err = sgcrypt_object_charge(&list->object, count * size);
 
 	if (err)
 		return ERR_PTR(err);
-	return kvcalloc(count, size, GFP_KERNEL | __GFP_NOWARN) ?: ERR_PTR(-ENOMEM);
+	return kvmalloc_array(count, size, GFP_KERNEL | __GFP_NOWARN) ?: ERR_PTR(-ENOMEM);
 }
 
 static int add_span(struct sgcrypt_list *list, const struct sgcrypt_segment *segment, bool alone)

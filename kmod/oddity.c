@@ -50,8 +50,10 @@ void sgcrypt_oddity_lay_out(struct sgcrypt_list *list)
 	for (i = 0; i < list->nents; i += count) {
 		count = min(list->chain, list->nents - i);
 		memcpy(array_at(list, i), list->built + i, count * sizeof(*list->built));
-		if (i + count < list->nents)
-			sg_chain(array_at(list, i), count + 1, array_at(list, i + count));
+		if (i + count == list->nents)
+			break;
+		array_at(list, i)[count] = (struct scatterlist){};
+		sg_chain(array_at(list, i), count + 1, array_at(list, i + count));
 	}
 	list->sgl = array_at(list, 0);
 }

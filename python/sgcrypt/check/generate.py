@@ -15,26 +15,36 @@ from sgcrypt.check.case import Case, Forgery
 from sgcrypt.check.subject import Subject
 from sgcrypt.client.layout import Buffer, Layout
 from sgcrypt.errors import SetupError
-from sgcrypt.strategies import draw_layout, draw_size
+from sgcrypt.strategies import CHOICES, choose_layout, size_from
 
 _USUAL_SIZE = 1 << 17
 """Few cases are larger than this: the sweep has the large ones, and they cost the most."""
 _ALL_DRAWN = "all drawn"
-_CHOICE = st.integers(0, (1 << 62) - 1)
+_TOGETHER = 16
+"""Cases in each message from the process that draws them."""
+_BYTES = 96
+"""In a draw. Few cases need a second."""
+_DRAW = st.binary(min_size=_BYTES, max_size=_BYTES)
 
 
 class _Dice:
     """Many small decisions from few draws. Zeros give the plainest case."""
 
     def __init__(self, draw: st.DrawFn) -> None:
-        self.draw, self._value, self._range = draw, 0, 0
+        self._draw, self._value, self._range = draw, 0, 0
 
     def below(self, count: int) -> int:
         if self._range < count << 8:
-            self._value, self._range = self.draw(_CHOICE), 1 << 62
+            self._value, self._range = int.from_bytes(self._draw(_DRAW)), 1 << 8 * _BYTES
         self._range //= count
         self._value, roll = divmod(self._value, count)
         return roll
+
+    def choose(self) -> int:
+        return self.below(CHOICES)
+
+    def size(self, most: int) -> int:
+        return size_from(self.choose(), most)
 
     def one_in(self, count: int) -> bool:
         return self.below(count) == count - 1
@@ -70,7 +80,7 @@ def _circumstances(dice: _Dice, subject: Subject, length: int) -> dict[str, Any]
 def _aead(dice: _Dice, subject: Subject, operation: str, length: int) -> dict[str, Any]:
     legal = subject.rules.assoc_lengths
     most = max(0, min(subject.max_size, _USUAL_SIZE) - legal[0])
-    assoc = dice.pick(*legal) if isinstance(legal, tuple) else legal[0] + draw_size(dice.draw, most)
+    assoc = dice.pick(*legal) if isinstance(legal, tuple) else legal[0] + dice.size(most)
     fields = {"assoc_length": assoc, "tag_size": dice.pick(None, *subject.tag_sizes)}
     if operation == "decrypt" and dice.one_in(3):
         room = subject.rules.forgeable(subject.base(length=length, **fields))
@@ -84,12 +94,12 @@ def _hash(dice: _Dice, length: int) -> dict[str, Any]:
         return {}
     pieces: list[int] = []
     for _ in range(dice.below(6)):
-        pieces.append(draw_size(dice.draw, length - sum(pieces)))
+        pieces.append(dice.size(length - sum(pieces)))
     return {"finish": finish, "pieces": tuple(pieces), "export": dice.one_in(2)}
 
 
 def _layout(dice: _Dice, subject: Subject, size: int) -> Layout:
-    layout = draw_layout(dice.draw, size, subject.memories, subject.machine.page_size)
+    layout = choose_layout(dice.choose, size, subject.memories, subject.machine.page_size)
     if subject.kind != "function":
         return layout
     last = layout.buffers[-1]
@@ -100,7 +110,7 @@ def _layout(dice: _Dice, subject: Subject, size: int) -> Layout:
 def cases(draw: st.DrawFn, subject: Subject) -> Case:
     dice, unit = _Dice(draw), subject.rules.unit
     most = subject.max_size if dice.one_in(16) else min(subject.max_size, _USUAL_SIZE)
-    length = subject.legal_length(draw_size(draw, most // unit) * unit)
+    length = subject.legal_length(dice.size(most // unit) * unit)
     fields = {"operation": dice.pick(*subject.operations), "length": length}
     fields |= _circumstances(dice, subject, length)
     if subject.kind == "aead":
@@ -119,7 +129,7 @@ def cases(draw: st.DrawFn, subject: Subject) -> Case:
 
 
 def _backend(seed: int) -> str:
-    """A Hypothesis backend whose integers are uniform, and follow from the seed alone.
+    """A Hypothesis backend whose bytes are uniform, and follow from the seed alone.
 
     The default one favours small draws, repeats cases with slight changes, and mixes in constants
     from whatever local modules have been imported.
@@ -127,8 +137,8 @@ def _backend(seed: int) -> str:
     rng = random.Random(seed)
 
     class Uniform(providers.HypothesisProvider):
-        def draw_integer(self, min_value: Any = None, max_value: Any = None, **_: Any) -> int:
-            return rng.randint(min_value, max_value)
+        def draw_bytes(self, min_size: int = 0, max_size: int = 0) -> bytes:
+            return rng.randbytes(max_size)
 
     providers.AVAILABLE_PROVIDERS["sgcrypt"] = Uniform
     return "sgcrypt"
@@ -137,6 +147,7 @@ def _backend(seed: int) -> str:
 def _draw(subject: Subject, seed: int, count: int, send: jobs.Send) -> None:
     """Shrinking is not left to Hypothesis: see shrink.py."""
     left = count
+    drawn: list[Case] = []
 
     @hypothesis.settings(
         hypothesis.settings.get_profile("default"),
@@ -152,9 +163,13 @@ def _draw(subject: Subject, seed: int, count: int, send: jobs.Send) -> None:
         nonlocal left
         left -= 1
         if left >= 0 and (usable := subject.usable(case)):
-            send(usable)
+            drawn.append(usable)
+        if len(drawn) == _TOGETHER:
+            send(drawn)
+            drawn.clear()
 
     collect()
+    send(drawn)
     send(_ALL_DRAWN)
 
 
@@ -167,4 +182,4 @@ def generate(subject: Subject, seed: int, count: int) -> Iterator[Case]:
                 raise SetupError("the process that draws random cases died")
             if message == _ALL_DRAWN:
                 return
-            yield message
+            yield from message

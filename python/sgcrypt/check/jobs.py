@@ -1,5 +1,6 @@
 """Running jobs side by side, each in a process of its own that dies with this one."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -31,6 +32,7 @@ def _work(job: Job, results: Connection, parent: int) -> None:
     lib.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     # Ctrl-C is for the parent, which keeps the results so far. Here it would look like a crash.
     os.setpgid(0, 0)
+    gc.freeze()  # A collection would copy every page that is shared with the parent.
     if os.getppid() == parent:
         job(results.send)
 
