@@ -66,8 +66,27 @@ def test_failure_leaves_nothing(root: Path, error: type[BaseException]) -> None:
 
     with pytest.raises(error):
         cache.entry("kind", "key", fail)
-    assert not list(root.rglob("file"))
+    assert [path.name for path in (root / "kind").iterdir()] == [".sgcrypt"]
     assert (cache.entry("kind", "key", fill) / "file").exists()
+
+
+def test_runs_that_fail_still_take_turns() -> None:
+    inside, together = [], []
+
+    def fail(staging: Path) -> None:
+        inside.append(staging)
+        time.sleep(0.005)
+        together.append(len(inside))
+        inside.pop()
+        raise RuntimeError
+
+    def use(_: int) -> None:
+        with pytest.raises(RuntimeError):
+            cache.entry("kind", "key", fail)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(use, range(40)))
+    assert together == [1] * 40
 
 
 def test_full_disk_names_the_cache() -> None:
@@ -91,7 +110,7 @@ def test_next_run_sweeps_up_after_a_killed_one(root: Path) -> None:
     assert " " not in killed.stdout and Path(killed.stdout).is_dir()
     cache.entry("other", "key", fill)
     assert not Path(killed.stdout).exists()
-    assert not list((root / "kind").glob("*/"))
+    assert [path.name for path in (root / "kind").iterdir()] == [".sgcrypt"]
 
 
 def test_sweep_spares_a_live_run() -> None:

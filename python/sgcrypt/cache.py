@@ -1,6 +1,6 @@
 """The per-user cache: directories that appear complete or not at all.
 
-An entry is `KIND/KEY`. Beside it may be `.KEY.lock`, `.KEY.staging` while it is
+An entry is `KIND/KEY`. Beside it may be `.KEY.lock` and `.KEY.staging` while it is
 made, and `.RANDOM.trash` while it is removed.
 """
 
@@ -121,8 +121,6 @@ def _create(path: Path, make: Callable[[Path], None]) -> None:
     with _turn(lock):
         if not path.is_dir():
             _fill(staging, path, make)
-        # Whoever locks either this file or its successor now finds the entry.
-        lock.unlink(missing_ok=True)
 
 
 def _fill(staging: Path, path: Path, make: Callable[[Path], None]) -> None:
@@ -137,17 +135,28 @@ def _fill(staging: Path, path: Path, make: Callable[[Path], None]) -> None:
 
 
 @contextmanager
+def _holding(lock: Path, seconds: float) -> Iterator[None]:
+    """Removing the file is safe, as filelock tries again when it has locked a removed one."""
+    from filelock import FileLock
+
+    with FileLock(lock, timeout=seconds):
+        try:
+            yield
+        finally:
+            lock.unlink(missing_ok=True)
+
+
+@contextmanager
 def _turn(lock: Path) -> Iterator[None]:
-    from filelock import FileLock, Timeout
 
     with ExitStack() as held:
         try:
-            held.enter_context(FileLock(lock, timeout=2))
-        except Timeout:
+            held.enter_context(_holding(lock, 2))
+        except TimeoutError:
             with progress.step("Waiting for another run that is filling the cache"):
                 try:
-                    held.enter_context(FileLock(lock, timeout=LOCK_SECONDS))
-                except Timeout:
+                    held.enter_context(_holding(lock, LOCK_SECONDS))
+                except TimeoutError:
                     raise SetupError(f"another run has held {lock} for too long") from None
         yield
 
@@ -158,13 +167,11 @@ def _kinds() -> list[Path]:
 
 def _sweep() -> None:
     """Remove what killed runs left behind."""
-    from filelock import FileLock, Timeout
-
     for kind in _kinds():
         for trash in kind.glob(".*.trash"):
             _remove(trash)
         for staging in kind.glob(".*.staging"):
-            with suppress(Timeout), FileLock(staging.with_suffix(".lock"), timeout=0):
+            with suppress(TimeoutError), _holding(staging.with_suffix(".lock"), 0):
                 _remove(staging)
 
 
