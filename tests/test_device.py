@@ -64,6 +64,23 @@ def send(kernel, batch):
         return error.errno, None
 
 
+def test_whole_pages_are_given_back():
+    """kmemleak cannot see these. One lost from each buffer would be 160 MiB."""
+    make, free, count, noise = Batch(), Batch(), 8192, 32 << 20
+    for handle in range(1, count + 1):
+        make.buffer(handle, "vmap", 8192)
+    free.add("free", 1, count)
+    with sgcrypt.boot() as kernel:
+        # Freed pages on a CPU's own list do not count as available, so keep those lists short.
+        kernel.device.link.write_file("/proc/sys/vm/percpu_pagelist_high_fraction", b"1000")
+        before = kernel.device.describe().available
+        for _ in range(5):
+            kernel.device.execute(make)
+            assert before - kernel.device.describe().available > noise
+            kernel.device.execute(free)
+        assert before - kernel.device.describe().available < noise
+
+
 def one(kernel, name, *arguments, flags=0):
     batch = Batch()
     batch.add(name, *arguments, flags=flags)
