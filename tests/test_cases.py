@@ -123,6 +123,25 @@ def test_a_refused_key_is_no_failure_and_a_wrong_answer_is(kernel):
     assert isinstance(runner.run(runner.subject.base(key="00" * 17), patience=10), Skipped)
 
 
+@pytest.mark.parametrize(
+    ("buffers", "may_be", "surely"),
+    [
+        ([Buffer("kmalloc", offset=4095)], False, False),
+        ([Buffer("kmalloc", 1, offset=4094), Buffer("kmalloc")], False, False),
+        ([Buffer("kmalloc", 1, offset=4095), Buffer("kmalloc")], True, True),
+        ([Buffer("kmalloc", offset=4088, entry=8, gap=4096)], True, True),
+        ([Buffer("vmap", offset=4095)], True, True),
+        ([Buffer("vmalloc", offset=4095)], True, False),
+        ([Buffer("module", offset=4095)], True, False),
+    ],
+)
+def test_each_way_for_pages_to_be_apart_is_one_feature(kernel, buffers, may_be, surely):
+    subject = runner_for(kernel, "cbc(aes)").subject
+    case = subject.base(src=Layout(buffers))
+    assert ("src.apart" in features.features(subject, case)) == may_be
+    assert ("src.apart" in features.features(subject, case, passed=True)) == surely
+
+
 def test_the_data_of_saved_cases_never_changes():
     assert pattern(1000, 8).hex() == "ae3462ba0dc74a15"
 

@@ -6,13 +6,13 @@ Case files hold these names. A property that a plain case lacks is 0, and left o
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from sgcrypt.check.case import Case
 from sgcrypt.check.subject import GUARD, Subject
 from sgcrypt.client import geometry
-from sgcrypt.client.geometry import Machine
-from sgcrypt.client.layout import Buffer, Layout
+from sgcrypt.client.geometry import Machine, Span
+from sgcrypt.client.layout import APART_BY_CHANCE, Buffer, Layout
 from sgcrypt.sizes import count
 
 Features = Mapping[str, int]
@@ -94,6 +94,15 @@ def _misalignment(addresses: Iterable[int]) -> int:
     return 5 - math.gcd(16, *addresses).bit_length()
 
 
+def _apart(before: Span, span: Span, page: int, mapped: Container[int]) -> bool:
+    """Whether an entry starts a page that does not follow the page before it in the list."""
+    if span.address % page:
+        return False
+    end = before.address + before.length
+    jumps = (before.region, end) != (span.region, span.address)
+    return span.region in mapped or (jumps and not end % page)
+
+
 @functools.lru_cache(4096)
 def _of_list(
     layout: Layout, size: int, machine: Machine, text: range, block: int, passed: bool
@@ -103,7 +112,7 @@ def _of_list(
     spans = geometry.spans(regions, page)
     cuts = [cut for cut in itertools.accumulate(span.length for span in spans) if cut < size]
     used, memories = spans[: len(cuts) + 1], {region.memory for region in regions}
-    apart = ("vmap", "highmem") if passed else ("vmap", "highmem", "vmalloc")
+    apart = ("vmap", "highmem", *(() if passed else APART_BY_CHANCE))
     mapped = {index for index, it in enumerate(regions) if it.memory in apart}
     found = {
         "entries": len(used) if len(used) > 1 else 0,
@@ -118,7 +127,7 @@ def _of_list(
         "chained": 0 < layout.chain < len(used),
         "spare": sum(region.length for region in regions) > size,
         "overhang": sum(span.length for span in used) > size,
-        "apart": any(span.region in mapped and not span.address % page for span in used[1:]),
+        "apart": any(_apart(*pair, page, mapped) for pair in itertools.pairwise(used)),
         "nonlinear": bool(memories - {"kmalloc", "slab"}),
         "highmem": "highmem" in memories,
         "slab": "slab" in memories,
@@ -157,7 +166,7 @@ def _of_hash(case: Case, block: int) -> dict[str, int]:
 
 
 def features(subject: Subject, case: Case, passed: bool = False) -> Features:
-    """vmalloc's pages are apart by chance, so a case that `passed` shows nothing about that."""
+    """Some pages are apart only by chance, so a case that `passed` shows nothing about those."""
     block = subject.rules.block
     found: dict[str, int] = {
         "length": case.length,

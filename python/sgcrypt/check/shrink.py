@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sgcrypt.check.case import PLAIN, Case
 from sgcrypt.check.subject import Subject
 from sgcrypt.client import geometry
-from sgcrypt.client.layout import Buffer, Layout
+from sgcrypt.client.layout import APART_BY_CHANCE, Buffer, Layout
 
 _REST = PLAIN.buffers[0]
 _PRIMES = (2, 3, 5, 7, 11, 13)
@@ -77,7 +77,7 @@ def _plainer_buffers(buffer: Buffer) -> Iterator[Buffer]:
     yield replace(_REST, length=buffer.length)
     if buffer.memory != "kmalloc":
         yield replace(buffer, memory="kmalloc")
-    if buffer.memory in ("vmalloc", "highmem"):  # Whether its pages are adjacent is chance.
+    if buffer.memory in (*APART_BY_CHANCE, "highmem"):
         yield replace(buffer, memory="vmap")
     yield replace(buffer, offset=0)
     yield replace(buffer, pages_before=0)

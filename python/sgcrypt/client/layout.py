@@ -12,6 +12,7 @@ from sgcrypt.validate import require_count
 Memory = Literal["kmalloc", "slab", "vmalloc", "vmap", "highmem", "stack", "module"]
 MEMORIES: tuple[str, ...] = get_args(Memory)
 CONTIGUOUS = ("kmalloc", "slab")
+APART_BY_CHANCE = ("vmalloc", "module")
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
