@@ -28,10 +28,20 @@ def test_a_fault_is_found_once_and_shrunk(tmp_path, driver, seed):
     assert len(failures) == 1 + (driver in (planted.TWO_FAULTS, "planted-empty-text"))
     if fault.smallest_length:
         assert failures[0]["length"] == fault.smallest_length(parameters)
+        assert failures[0]["entries"] <= 1 + failures[0]["length"] // 4096
     if fault.smallest_entries:
         assert failures[0]["entries"] == fault.smallest_entries(parameters)
     if driver == "planted-chain-oops":
         assert ".c:" in failures[0]["explanation"].partition("Trace:")[2]
+
+
+@pytest.mark.parametrize(("cap", "entries"), [((4 << 20) - 16, 1), (4 << 20, 1025)])
+def test_a_threshold_at_the_end_of_kmalloc_shrinks_to_the_plainest_list(tmp_path, cap, entries):
+    driver = "planted-length-cap"
+    options = "--module", planted.SOURCE, *parameter_options({"length_cap": cap, "only": driver})
+    [failure] = check(tmp_path, *options, status=1)[1][driver]["failures"]
+    assert (failure["length"], failure["entries"], failure["shrunk"]) == (cap + 16, entries, True)
+    assert f"passes with {cap:,} bytes, fails with {cap + 16:,}" in failure["explanation"]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -87,7 +87,7 @@ def _plainer_buffers(buffer: Buffer) -> Iterator[Buffer]:
 
 def _plainer_lists(subject: Subject, case: Case, side: str) -> Iterator[Case]:
     layout: Layout = getattr(case, side)
-    if layout == PLAIN:
+    if subject.is_plain(case, side):
         return
     yield replace(case, **{side: PLAIN})
     if len(layout.buffers) > 1 or layout.buffers[0].entry:
@@ -126,7 +126,7 @@ def _plainer(subject: Subject, case: Case) -> Iterator[Case]:
     if case.forgery:
         yield replace(case, forgery=replace(case.forgery, part="tag", byte=0))
     yield replace(case, src=PLAIN, dst=PLAIN)
-    if PLAIN not in (case.src, case.dst):
+    if not any(subject.is_plain(case, side) for side in _SIDES):
         yield from (replace(case, **{side: PLAIN}) for side in _SIDES)
         yield from on_one_side(subject, case)
     for side in _SIDES:

@@ -117,6 +117,10 @@ class Subject:
             schedule=case.schedule if case.requests > 1 else "together",
         )
 
+    def is_plain(self, case: Case, side: str) -> bool:
+        """Whether a list of a tidy case is the plainest that its size allows."""
+        return bool(getattr(self.tidy(replace(case, **{side: PLAIN})), side) == getattr(case, side))
+
     def lists(self, case: Case) -> dict[str, tuple[Layout, int]]:
         """Layout and size of each list that a case has."""
         src_size, dst_size = self.sizes(case)
