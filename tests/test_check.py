@@ -12,7 +12,8 @@ from xml.etree import ElementTree
 import pytest
 
 import planted
-from sgcrypt import kernels
+from sgcrypt import boot, kernels
+from sgcrypt.check.selection import select
 from support import COMMAND, EXAMPLES, KERNELS, MODULES, QUICK, check, eventually, sgcrypt
 
 ACME = "--module", EXAMPLES / "driver"
@@ -143,6 +144,21 @@ def test_an_algorithm_means_every_driver_of_it(tmp_path):
 def test_an_instance_that_its_own_name_cannot_make_is_checked(tmp_path):
     _, results = check(tmp_path, "cbc(fcrypt)", "--max-size=64", "--cases=0", status=0)
     assert results["cbc(ecb(fcrypt-generic))"]["verdict"] == "pass"
+
+
+def test_all_keeps_the_instances_that_a_later_one_unregisters():
+    with boot() as kernel:
+        chosen = {task.driver for task in select(kernel, [], everything=True)}
+        listed = {driver.name for driver in kernel.drivers()}
+    assert {"hmac(sha256-generic)", "cts(cbc(aes-generic))"} <= chosen - listed
+    assert "cryptd(cbc(aes-generic))" in chosen
+
+
+@pytest.mark.matrix
+def test_a_best_driver_that_its_first_use_unregisters_is_checked(tmp_path):
+    options = "--kernel=6.1-armhf", "--max-size=64", "--cases=0"
+    _, results = check(tmp_path, "gcm(aes)", *options, status=0)
+    assert results["gcm_base(ctr-aes-ce,ghash-ce)"]["verdict"] == "pass"
 
 
 def test_without_a_reference_the_verdict_says_so(tmp_path):

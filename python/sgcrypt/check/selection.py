@@ -61,12 +61,18 @@ def _bind(kernel: Kernel, name: str) -> Algorithm | None:
     return None
 
 
-def _instantiate(kernel: Kernel, name: str) -> Algorithm | None:
-    """Make the best driver of an algorithm, and the generic one."""
+def _instantiate(kernel: Kernel, name: str) -> Task | None:
+    """Make the best driver of an algorithm, and the generic one. Gives the best.
+
+    The kernel may not list it for long, or at all: a new driver unregisters every instance that is
+    built on one which it outranks.
+    """
     found = _bind(kernel, name)
-    if found and found.name == name:
+    if not found:
+        return None
+    if found.name == name:
         generic_driver(kernel, found.kind, name)
-    return found
+    return Task(found.kind, found.name, found.driver, False)
 
 
 def _functions(kernel: Kernel) -> list[Task]:
@@ -87,17 +93,17 @@ def _functions(kernel: Kernel) -> list[Task]:
 def _named(kernel: Kernel, name: str) -> list[Task]:
     if functions := [it for it in _functions(kernel) if name in (it.driver, it.algorithm)]:
         return functions
-    found = None
+    best = None
     if not any(it.name == name != it.algorithm for it in kernel.drivers()):
         stems = (stem for leaf in leaves(name) for stem in (leaf, *leaf.split("-")[:3]))
         kernel.modprobe(*(f"crypto-{it}" for it in dict.fromkeys((name, *stems))))
-        found = _instantiate(kernel, name)
+        best = _instantiate(kernel, name)
     listed = kernel.drivers()
     tasks = [_task(it, True) for it in listed if it.name == name != it.algorithm] or [
         _task(it, False) for it in listed if it.algorithm == name
     ]
-    if not tasks and found:
-        return [Task(found.kind, found.name, found.driver, True)]
+    if best and all(task.driver != best.driver for task in tasks):
+        tasks.append(best)
     if not tasks:
         raise registry.unknown(kernel.device.link, name, also=references.TABLE)
     usable = [task._replace(required=True) for task in tasks if not task.reason]
@@ -108,16 +114,24 @@ def _named(kernel: Kernel, name: str) -> list[Task]:
     )
 
 
+def _listed(kernel: Kernel) -> list[Task]:
+    return [_task(driver, False) for driver in kernel.drivers() if driver.kind]
+
+
 def _everything(kernel: Kernel) -> Iterator[Task]:
+    """With repeats."""
     with contextlib.suppress(InputError):  # Prebuilt files alone say nothing of a board's modules.
         target = kernel.device.link.target
         # Before 6.10, POWER's own drivers are among those for devices.
         folders = "crypto", f"arch/{target.arch.kbuild}/crypto", "drivers/crypto/vmx"
         names = target.modules_under(*folders)
         kernel.modprobe(*(name for name in names if not _NOT_ALGORITHMS.fullmatch(name)))
+    yield from _listed(kernel)
     for name in _INSTANCES:
-        _instantiate(kernel, name)
-    yield from (_task(driver, False) for driver in kernel.drivers() if driver.kind)
+        best = _instantiate(kernel, name)
+        yield from _listed(kernel)  # A name that does not bind may still have made an instance.
+        if best:
+            yield best
     yield from _functions(kernel)
 
 
