@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import itertools
 import random
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -34,6 +35,18 @@ def test_64_mib_of_unaligned_vmalloc_memory_is_one_entry_for_each_page(aes):
     shapes = [(it.offset, it.length) for it in out.src_entries]
     assert shapes == [(100, 3996)] + [(0, 4096)] * 16383 + [(0, 100)]
     assert len({it.pfn for it in out.src_entries}) == 16385
+
+
+def test_a_large_output_is_in_memory_only_once(aes):
+    data = bytes(8 << 20)
+    tracemalloc.start()
+    try:
+        out = aes.encrypt(data, iv=IV, dst=[Buffer("kmalloc", length=100), Buffer("vmalloc")])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert out.data == cbc(data)
+    assert len(data) < peak < 1.25 * len(data)
 
 
 def test_mixed_buffers_on_every_kernel(any_kernel):

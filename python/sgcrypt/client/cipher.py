@@ -84,8 +84,8 @@ class _Cipher(Transform):
                     raise
                 explain_context(context, error, self._device)
                 raise self._explain(error, length + min(0, growth), assoc_length) from None
-        output = target.data(result, assoc_length, end), vector.data(result, 0, size)
-        return Result(*output, entries(result, built[0]), entries(result, built[1]))
+        rest = vector.data(result, 0, size), entries(result, built[0]), entries(result, built[1])
+        return Result(target.take(result, assoc_length, end), *rest)
 
     def _explain(self, error: CommandError, length: int, assoc_length: int) -> Error:
         name, block = self.algorithm.name, self.algorithm.block_size

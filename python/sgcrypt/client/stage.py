@@ -1,5 +1,6 @@
 """A batch with objects of its own: data is placed, listed, run, read back and freed."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sgcrypt import abi
@@ -46,13 +47,31 @@ class Placed:
             for it, image in zip(self.regions, self.images, strict=True)
         ]
 
+    def _pieces(self, result: memoryview, start: int, end: int) -> Iterator[Bytes]:
+        at = 0
+        for listed in self.listed(result):
+            yield listed[max(0, start - at) : max(0, end - at)]
+            at += len(listed)
+
     def data(self, result: memoryview, start: int, end: int) -> bytes:
         """The list's bytes from `start` to `end`."""
-        pieces, at = [], 0
-        for listed in self.listed(result):
-            pieces.append(listed[max(0, start - at) : max(0, end - at)])
-            at += len(listed)
-        return b"".join(pieces)
+        return b"".join(self._pieces(result, start, end))
+
+    def take(self, result: memoryview, start: int, end: int) -> bytes:
+        """The same bytes without a second copy of them in memory. This uses the result up."""
+        size, memory = _move_to_front(result, self._pieces(result, start, end)), result.obj
+        assert isinstance(memory, bytearray)
+        result.release()
+        return memory.take_bytes(size)
+
+
+def _move_to_front(whole: memoryview, pieces: Iterable[Bytes]) -> int:
+    """Gives their size. Pieces that lie in `whole` have to come in their order there."""
+    size = 0
+    for piece in pieces:
+        whole[size : size + len(piece)] = piece
+        size += len(piece)
+    return size
 
 
 class Stage(Batch):

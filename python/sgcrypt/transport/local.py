@@ -100,6 +100,7 @@ class LocalLink(Link):
         error = self._system_call(
             lambda: lib.ioctl(device, lib.SGCRYPT_IOC_BATCH, bases[0]), timeout
         )
+        ffi.release(bases[1])  # The worker keeps its last call, and the output is the caller's.
         return error, abi.BATCH.unpack(message).failed
 
     def map(self, handle: int, size: int) -> mmap.mmap:
