@@ -20,6 +20,7 @@ _USUAL_KEYS = (16, 32, 24, 64)
 _ANY_KEYS = (*range(1, 73), 0, 127, 128, 129, 144, 145, 255, 256, 257, 1023, 1088, 4097)
 _MOST_FAILURES = 2
 """Past these, further sizes would only repeat them, at a restore each."""
+_REPEATS = 5
 
 
 def _ranges(sizes: Iterable[int]) -> str:
@@ -97,6 +98,17 @@ class Probe:
                 sizes = [size for size in sizes if not self._generic_refuses({"tag_size": size})]
             subject.tag_sizes = [size for size in sizes if self._takes(tag_size=size)]
             self._note("tags", [size for size in sizes if size not in subject.tag_sizes])
+
+    def pace(self) -> None:
+        """Repeat a case that passed. A kernel's first request is slow, and deadlines that went by
+        it alone would allow a crowd many minutes."""
+        if not self.outcomes or not all(outcome.passed for outcome in self.outcomes.values()):
+            return
+        case = next(iter(self.outcomes))
+        for _ in range(_REPEATS):
+            if (outcome := self._runner.run(case)).faults:
+                self.outcomes[case] = outcome
+                return
 
     def _generic_refuses(self, changes: Changes) -> bool:
         subject, stage = self._subject, Stage(self._device.machine)

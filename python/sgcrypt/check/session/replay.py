@@ -52,6 +52,7 @@ class Replay:
         probe.sizes(keys or None, tags)
         if not ({*keys} <= {*self.subject.key_sizes} and tags <= {*self.subject.tag_sizes}):
             raise SetupError("the case could not be run: the driver refuses its size of key or tag")
+        probe.pace()
         if any(outcome.faults for outcome in probe.outcomes.values()):
             self.runner.refresh()
 
