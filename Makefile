@@ -3,6 +3,7 @@
 # make run           set up, then `sgcrypt check` (with ARGS=)
 # make test          set up, lint and test
 # make test-all      the same, with the slow tests and every stock kernel
+# make test-seeds    the tests of the planted drivers again, with four more seeds each
 # make bench         set up, then measure against the alternatives (ARGS= names groups)
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -22,7 +23,10 @@ ALL_PACKAGES := $(TEST_PACKAGES) bc bison flex libelf-dev perl clang lld llvm \
 	gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross gcc-s390x-linux-gnu libc6-dev-s390x-cross \
 	gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-riscv64-linux-gnu libc6-dev-riscv64-cross
 
-.PHONY: modules install clean run lint test test-all bench
+# One worker more than there are cores, as many of these wait for a deadline or an idle device.
+SLOW_TESTS = $(BIN)/pytest -n $$(($$(nproc) + 1)) --dist worksteal
+
+.PHONY: modules install clean run lint test test-all test-seeds bench
 
 modules:
 	@test -d "$(KDIR)" || { echo "There are no kernel headers at $(KDIR)." \
@@ -56,11 +60,15 @@ lint:
 	$(BIN)/mypy
 
 test: lint
-	$(BIN)/pytest -n auto --dist worksteal -m "not matrix" $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m "not matrix and not seeds" $(ARGS)
 
 test-all: lint
 	$(call set-up,$(ALL_PACKAGES),dev)
-	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	$(SLOW_TESTS) -m "not seeds" $(ARGS)
+
+test-seeds:
+	$(call set-up,$(ALL_PACKAGES),dev)
+	$(SLOW_TESTS) -m seeds $(ARGS)
 
 bench:
 	$(call set-up,$(RUN_PACKAGES) busybox-static file git,bench)

@@ -1,5 +1,6 @@
 """What several test files need."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -19,6 +20,7 @@ MODULES = ROOT / "tests/modules"
 KEY, IV = bytes(range(32)), bytes(range(100, 116))
 COMMAND = [sys.executable, "-m", "sgcrypt"]
 QUICK = ("--max-size", "64k", "--cases", "20")
+SEEDS = range(1, 6)
 
 KERNELS = [
     pytest.param(name, marks=() if name in ("6.1", "6.12", "6.1-arm64") else pytest.mark.matrix)
@@ -30,6 +32,22 @@ KERNELS = [
 def slow_ones(*values):
     """Parameters that are left to `make test-all`."""
     return [pytest.param(value, marks=pytest.mark.matrix) for value in values]
+
+
+def with_seeds(names, quick=()):
+    """Each name with each of five seeds. `quick` has the pairs that are in `make test`.
+
+    `make test-all` has one pair for every name, and takes the seeds in turn. The other pairs are
+    left to `make test-seeds`.
+    """
+    chosen = dict(zip(names, itertools.cycle(SEEDS), strict=False)) | dict(quick)
+
+    def marks(name, seed):
+        if (name, seed) in quick:
+            return ()
+        return pytest.mark.matrix if seed == chosen[name] else pytest.mark.seeds
+
+    return [pytest.param(*pair, marks=marks(*pair)) for pair in itertools.product(names, SEEDS)]
 
 
 def cbc(data, key=KEY, iv=IV):

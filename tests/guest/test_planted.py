@@ -1,6 +1,5 @@
 """The score on planted faults: all found and shrunk, and no false alarm."""
 
-import itertools
 from pathlib import Path
 
 import pytest
@@ -13,22 +12,14 @@ from sgcrypt.check.cases.generate import generate
 from sgcrypt.check.outcome import FATAL
 from sgcrypt.check.run.deadline import Patience
 from sgcrypt.watch.loading import watched
-from support import check, parameter_options, slow_ones
+from support import check, parameter_options, slow_ones, with_seeds
 from support import sgcrypt as cli
 
-QUICK = """
+IN_MAKE_TEST = """
     length-cap tag-prefix early-read chain-oops state-pointer key-register key-rounded
     rare-stale-iv sound-engine sound-aead
     """
-"""`make test` has these at the second seed, and `make test-all` the rest."""
-
-
-def with_seeds(drivers):
-    quick = {(f"planted-{name}", 2) for name in QUICK.split()}
-    pairs = itertools.product(drivers, range(1, 6))
-    return [
-        pytest.param(*pair, marks=() if pair in quick else pytest.mark.matrix) for pair in pairs
-    ]
+QUICK = [(f"planted-{name}", 2) for name in IN_MAKE_TEST.split()]
 
 
 def check_planted(folder, driver, seed=1, *more, status):
@@ -77,7 +68,7 @@ def against_stated_conditions(driver, seed, failures):
     return wrong
 
 
-@pytest.mark.parametrize(("driver", "seed"), with_seeds(planted.FAULTY))
+@pytest.mark.parametrize(("driver", "seed"), with_seeds(planted.FAULTY, QUICK))
 def test_a_fault_is_found_once_and_shrunk(tmp_path, driver, seed):
     failures = check_planted(tmp_path, driver, seed, *sizes(driver, seed), status=1)["failures"]
     fault, parameters = planted.FAULTY[driver], planted.parameters(seed)
@@ -103,7 +94,7 @@ def test_a_threshold_at_the_end_of_kmalloc_shrinks_to_the_plainest_list(tmp_path
     assert f"passes with {cap:,} bytes, fails with {cap + 16:,}" in failure["explanation"]
 
 
-@pytest.mark.parametrize(("driver", "seed"), with_seeds(planted.SOUND))
+@pytest.mark.parametrize(("driver", "seed"), with_seeds(planted.SOUND, QUICK))
 def test_a_sound_driver_passes(tmp_path, driver, seed):
     result = check_planted(tmp_path, driver, seed, *sizes(driver, seed), status=0)
     most = 16 << 20 if seed == 1 else planted.size_needed(driver, seed)

@@ -4,10 +4,9 @@ import random
 
 import pytest
 
-from support import EXAMPLES, MODULES, check, parameter_options, sgcrypt
+from support import EXAMPLES, MODULES, check, parameter_options, sgcrypt, with_seeds
 
 SOURCE = MODULES / "watched"
-SEEDS = range(1, 6)
 slow = pytest.mark.matrix
 
 
@@ -29,15 +28,6 @@ def check_watched(folder, name, seed, status, *more, most="4k", **changes):
     return done, results[driver]
 
 
-def but_for(quick, names):
-    """Each name with each seed. Only the `quick` ones, with the first seed, are in `make test`."""
-    return [
-        pytest.param(name, seed, marks=() if name in quick and seed == 1 else slow)
-        for name in names
-        for seed in SEEDS
-    ]
-
-
 SYMPTOMS = {
     "leak": "leak",
     "leak-pages": "leak",
@@ -49,7 +39,7 @@ SYMPTOMS = {
 }
 
 
-@pytest.mark.parametrize(("name", "seed"), but_for(["leak"], SYMPTOMS))
+@pytest.mark.parametrize(("name", "seed"), with_seeds(SYMPTOMS, [("leak", 1)]))
 def test_a_misdeed_is_shrunk_explained_and_replayed(tmp_path, name, seed):
     [failure] = check_watched(tmp_path, name, seed, status=1)[1]["failures"]
     assert failure["symptom"] == SYMPTOMS[name]
@@ -73,7 +63,7 @@ def test_a_large_leak_does_not_exhaust_the_guest(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "seed"), but_for(["odd-length"], ["odd-length", "odd-entry", "odd-count"])
+    ("name", "seed"), with_seeds(["odd-length", "odd-entry", "odd-count"], [("odd-length", 1)])
 )
 def test_comparisons_lead_to_a_fault_at_one_odd_number(tmp_path, name, seed):
     [failure] = check_watched(tmp_path, name, seed, status=1, most="24k")[1]["failures"]
@@ -86,27 +76,24 @@ def test_comparisons_lead_to_a_fault_at_one_odd_number(tmp_path, name, seed):
         assert "(watched_odd_entry)" in failure["explanation"]
 
 
-@pytest.mark.parametrize(("name", "seed"), but_for([], ["sound-tidy", "sound-ring", "sound-late"]))
+@pytest.mark.parametrize(("name", "seed"), with_seeds(["sound-tidy", "sound-ring", "sound-late"]))
 def test_a_sound_driver_passes(tmp_path, name, seed):
     result = check_watched(tmp_path, name, seed, status=0)[1]
     assert result["fallback"]["handed_on"] == 0
 
 
 DEBUG = "--kernel=6.12-debug", "--cases=0"
+ALLOCATORS = {
+    "alloc-unchecked": ("crash", "watched_alloc_unchecked"),
+    "alloc-leak": ("leak", "watched_alloc_leak"),
+    "alloc-sticky": ("wrong return code", "watched_alloc_sticky"),
+    "alloc-in-init": ("crash", "watched_init_tfm"),
+}
 
 
-@slow
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(
-    ("name", "symptom", "function"),
-    [
-        ("alloc-unchecked", "crash", "watched_alloc_unchecked"),
-        ("alloc-leak", "leak", "watched_alloc_leak"),
-        ("alloc-sticky", "wrong return code", "watched_alloc_sticky"),
-        ("alloc-in-init", "crash", "watched_init_tfm"),
-    ],
-)
-def test_each_allocation_fails_in_turn(tmp_path, name, symptom, function, seed):
+@pytest.mark.parametrize(("name", "seed"), with_seeds(ALLOCATORS))
+def test_each_allocation_fails_in_turn(tmp_path, name, seed):
+    symptom, function = ALLOCATORS[name]
     [failure] = check_watched(tmp_path, name, seed, 1, *DEBUG, most="5k")[1]["failures"]
     assert failure["symptom"] == symptom
     assert f"({function}) had been made to fail" in failure["explanation"]
