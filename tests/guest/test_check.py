@@ -166,9 +166,11 @@ def test_all_keeps_the_instances_that_a_later_one_unregisters():
 
 @pytest.mark.matrix
 def test_a_best_driver_that_its_first_use_unregisters_is_checked(tmp_path):
+    """ghash-ce hands work to cryptd, so this meets the fault of docs/cases/gcm-backlog.json."""
     options = "--kernel=6.1-armhf", "--max-size=64", "--cases=0"
-    _, results = check(tmp_path, "gcm(aes)", *options, status=0)
-    assert results["gcm_base(ctr-aes-ce,ghash-ce)"]["verdict"] == "pass"
+    _, results = check(tmp_path, "gcm(aes)", *options, status=1)
+    [failure] = results["gcm_base(ctr-aes-ce,ghash-ce)"]["failures"]
+    assert "encrypt gave -ENOSPC" in failure["explanation"]
 
 
 def test_without_a_reference_the_verdict_says_so(tmp_path):
