@@ -193,7 +193,8 @@ def test_a_weak_key_is_refused_on_request(kernel):
 
 def test_no_simd_works_or_says_why_not(any_kernel):
     aes = any_kernel.skcipher("cbc(aes)", key=KEY)
-    if any_kernel.release.startswith("6.") and any_kernel.device.link.target.arch.name == "amd64":
+    series = tuple(map(int, any_kernel.release.split(".")[:2]))
+    if series < (6, 15) and any_kernel.device.link.target.arch.name == "amd64":
         assert aes.encrypt(DATA[:64], iv=IV, context="no simd").data == cbc(DATA[:64])
     else:
         with pytest.raises(sgcrypt.InputError, match="SIMD cannot be made unusable"):

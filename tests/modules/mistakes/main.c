@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Functions that encrypt or hash a buffer, each with one common mistake, and some without. */
 
-#include <crypto/sha2.h>
 #include <linux/slab.h>
+#include <linux/version.h>
 #include <linux/vmalloc.h>
 #include <sgcrypt_function.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(5, 11, 0)
+#include <crypto/sha.h>
+#else
+#include <crypto/sha2.h>
+#endif
 
 #include "sgbuf.h"
 
